@@ -1,0 +1,53 @@
+"""Conversion and validation of array arguments, with errors that point at the bad value."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+FloatArray = NDArray[np.float64]
+IndexArray = NDArray[np.intp]
+BoolArray = NDArray[np.bool_]
+
+MAX_COUNTS = 1e12
+
+
+def as_floats(name: str, values: ArrayLike) -> FloatArray:
+    """Return `values` as native, contiguous doubles, copied only if need be."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; select the valid ones first")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a regular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype.name} values")
+    return np.require(array, np.float64, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def require(name: str, values: FloatArray, valid: BoolArray | np.bool_, rule: str) -> None:
+    """Raise a ValueError that names the first element of `values` that is not `valid`."""
+    if valid.all():
+        return
+    position = np.unravel_index(np.argmin(valid), valid.shape)
+    index = f"[{', '.join(map(str, position))}]" if position else ""
+    raise ValueError(f"{name}{index} is {float(values[position])!r}, but must be {rule}")
+
+
+def as_within(name: str, values: ArrayLike, low: float, high: float) -> FloatArray:
+    """Return `values` as doubles from `low` to `high`, ends included."""
+    array = as_floats(name, values)
+    require(name, array, (array >= low) & (array <= high), f"from {low:g} to {high:g}")
+    return array
+
+
+def as_counts(name: str, values: ArrayLike) -> FloatArray:
+    """Return `values` as doubles that are whole numbers of counts."""
+    array = as_within(name, values, 0, MAX_COUNTS)
+    require(name, array, array == np.rint(array), "a whole number of counts")
+    return array
+
+
+def frozen(values: ArrayLike) -> FloatArray:
+    """Return a read-only copy, so that the caller's later edits cannot reach it."""
+    array = np.array(values, dtype=np.float64, order="C")
+    array.flags.writeable = False
+    return array
