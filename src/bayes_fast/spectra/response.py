@@ -1,0 +1,106 @@
+"""An instrument's response: how photons of each energy become counts in each bin."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray, as_floats, frozen, require
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from scipy.sparse import csr_array, sparray, spmatrix
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, init=False, repr=False)
+class Response:
+    """Turns photons/cm2/s in each energy bin into counts/s: `matrix @ (area * flux)`.
+
+    Attributes:
+        energy_low, energy_high: Edges of the model's energy bins in keV, shape (energies,).
+            The bins may overlap and need not be sorted.
+        area: Effective area in cm2, shape (energies,). It may be given as a scalar, and is 1 by
+            default, for a matrix that includes the area.
+        matrix: Shape (bins, energies), given dense or sparse. It is stored as a canonical CSR
+            array without zeros, in float32 if given so and otherwise in float64.
+    """
+
+    energy_low: FloatArray
+    energy_high: FloatArray
+    area: FloatArray
+    matrix: csr_array[Any, tuple[int, int]]
+
+    def __init__(
+        self,
+        *,
+        energy_low: ArrayLike,
+        energy_high: ArrayLike,
+        area: ArrayLike = 1.0,
+        matrix: ArrayLike | sparray[Any, Any] | spmatrix[Any],
+    ) -> None:
+        sparse = _canonical(matrix)
+        energies = sparse.shape[1]
+        low = one_per_bin("energy_low", energy_low, energies)
+        high = one_per_bin("energy_high", energy_high, energies)
+        area = one_per_bin("area", area, energies, allow_scalar=True)
+        require("energy_low", low, low >= 0, "at least 0")
+        require("energy_high", high, high > low, "above energy_low")
+        require("area", area, area >= 0, "at least 0")
+        vars(self).update(energy_low=low, energy_high=high, area=area, matrix=sparse)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickling does not keep arrays read-only.
+        Response.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        bins, energies = self.matrix.shape
+        return (
+            f"<Response: {bins} bins x {energies} energies, "
+            f"{self.energy_low.min():g} to {self.energy_high.max():g} keV>"
+        )
+
+
+def one_per_bin(
+    name: str, values: ArrayLike, bins: int, *, allow_scalar: bool = False
+) -> FloatArray:
+    """Return a read-only copy of `values`, which must be `bins` finite numbers."""
+    array = as_floats(name, values)
+    if array.shape != (bins,) and not (allow_scalar and array.ndim == 0):
+        raise ValueError(f"{name} has shape {array.shape}, but the matrix calls for ({bins},)")
+    require(name, array, np.isfinite(array), "finite")
+    return frozen(np.broadcast_to(array, bins))
+
+
+def _canonical(matrix: Any) -> csr_array[Any, tuple[int, int]]:
+    """Return a read-only CSR copy with sorted indices, and no duplicates or zeros."""
+    from scipy.sparse import csr_array, issparse
+
+    is_single = getattr(matrix, "dtype", np.dtype(float)).type is np.float32
+    source: Any = matrix if issparse(matrix) else as_floats("matrix", matrix)
+    if source.dtype.kind not in "fiub":
+        raise TypeError(f"matrix must hold real numbers, not {source.dtype.name} values")
+    if source.ndim != 2 or 0 in source.shape:
+        raise ValueError(f"matrix has shape {source.shape}, but must be (bins, energies)")
+
+    sparse: csr_array[Any, tuple[int, int]]
+    sparse = csr_array(source, dtype=np.float32 if is_single else np.float64, copy=True)
+    # Compiled code follows these indices without checking them.
+    sparse.check_format(full_check=True)
+    sparse.sort_indices()
+    if not sparse.has_canonical_format:
+        sparse.data = sparse.data.astype(np.float64)
+        sparse.sum_duplicates()
+    sparse.eliminate_zeros()
+
+    finite = np.isfinite(sparse.data)
+    if not finite.all():
+        bad = np.argmin(finite)
+        row = np.searchsorted(sparse.indptr, bad, side="right") - 1
+        raise ValueError(
+            f"matrix[{row}, {sparse.indices[bad]}] is {sparse.data[bad]}, but must be finite"
+        )
+    for part in (sparse.data, sparse.indices, sparse.indptr):
+        part.flags.writeable = False
+    return sparse

@@ -1,0 +1,137 @@
+"""A measured spectrum, with all that a likelihood needs to know about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray, IndexArray, as_counts, require
+from bayes_fast.spectra.response import Response, one_per_bin
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, init=False, repr=False)
+class Spectrum:
+    """Counts on and off a source. Every array is read-only and has shape (bins,).
+
+    The source's expected counts are `exposure * (response.matrix @ (response.area * flux))`.
+
+    Attributes:
+        n_on: Counts in the source region.
+        n_off: Counts in the background region, or None without a background.
+        alpha: Expected background in the source region over that in the background region, or
+            None without a background. It may be given as a scalar.
+        exposure: Seconds, times any AREASCAL. It may be given as a scalar.
+        response: The response, with one matrix row for each bin.
+        channel_low, channel_high: Nominal edges of the bins in keV.
+        off_sigma: None where `n_off` is Poisson counts. Where it is a model, its Gaussian
+            errors, in the units of `n_off`.
+        first_channel: Each bin's first channel, as a row of the whole response counted from 0.
+        channel_count: The number of channels summed in each bin.
+        name: A label for output.
+        notes: Caveats that output should show.
+    """
+
+    n_on: FloatArray
+    n_off: FloatArray | None
+    alpha: FloatArray | None
+    exposure: FloatArray
+    response: Response
+    channel_low: FloatArray
+    channel_high: FloatArray
+    off_sigma: FloatArray | None
+    first_channel: IndexArray
+    channel_count: IndexArray
+    name: str
+    notes: tuple[str, ...]
+
+    def __init__(
+        self,
+        *,
+        n_on: ArrayLike,
+        n_off: ArrayLike | None = None,
+        alpha: ArrayLike | None = None,
+        exposure: ArrayLike,
+        response: Response,
+        channel_low: ArrayLike,
+        channel_high: ArrayLike,
+        off_sigma: ArrayLike | None = None,
+        first_channel: ArrayLike | None = None,
+        channel_count: ArrayLike | None = None,
+        name: str = "spectrum",
+        notes: Iterable[str] = (),
+    ) -> None:
+        if not isinstance(response, Response):
+            raise TypeError(f"response must be a Response, not {type(response).__name__}")
+        bins = response.matrix.shape[0]
+        low = one_per_bin("channel_low", channel_low, bins)
+        high = one_per_bin("channel_high", channel_high, bins)
+        require("channel_high", high, high >= low, "at least channel_low")
+        if first_channel is None:
+            first_channel = np.arange(bins)
+        if channel_count is None:
+            channel_count = np.ones(bins)
+        vars(self).update(
+            _background(n_off, alpha, off_sigma, bins),
+            n_on=_counts("n_on", n_on, bins),
+            exposure=_scale("exposure", exposure, bins),
+            response=response,
+            channel_low=low,
+            channel_high=high,
+            first_channel=_integers("first_channel", first_channel, bins, minimum=0),
+            channel_count=_integers("channel_count", channel_count, bins, minimum=1),
+            name=name,
+            notes=(notes,) if isinstance(notes, str) else tuple(notes),
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickling does not keep arrays read-only.
+        Spectrum.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        off = "no background" if self.n_off is None else f"{self.n_off.sum():.0f} off"
+        return (
+            f"<Spectrum {self.name!r}: {self.n_on.size} bins, "
+            f"{self.channel_low.min():.4g} to {self.channel_high.max():.4g} keV, "
+            f"{self.n_on.sum():.0f} counts on, {off}>"
+        )
+
+
+def _background(
+    n_off: ArrayLike | None, alpha: ArrayLike | None, off_sigma: ArrayLike | None, bins: int
+) -> dict[str, FloatArray | None]:
+    if n_off is None and alpha is None and off_sigma is None:
+        return dict.fromkeys(("n_off", "alpha", "off_sigma"))
+    if n_off is None or alpha is None:
+        raise ValueError("a background needs both n_off and alpha")
+    if off_sigma is None:
+        n_off = _counts("n_off", n_off, bins)
+    else:
+        n_off = one_per_bin("n_off", n_off, bins)
+        off_sigma = one_per_bin("off_sigma", off_sigma, bins, allow_scalar=True)
+        require("off_sigma", off_sigma, off_sigma >= 0, "at least 0")
+    return {"n_off": n_off, "alpha": _scale("alpha", alpha, bins), "off_sigma": off_sigma}
+
+
+def _counts(name: str, values: ArrayLike, bins: int) -> FloatArray:
+    return one_per_bin(name, as_counts(name, values), bins)
+
+
+def _scale(name: str, values: ArrayLike, bins: int) -> FloatArray:
+    array = one_per_bin(name, values, bins, allow_scalar=True)
+    require(name, array, array > 0, "above 0")
+    return array
+
+
+def _integers(name: str, values: ArrayLike, bins: int, *, minimum: int) -> IndexArray:
+    array = _counts(name, values, bins)
+    require(name, array, array >= minimum, f"at least {minimum}")
+    integers = array.astype(np.intp)
+    integers.flags.writeable = False
+    return integers
