@@ -1,0 +1,143 @@
+"""Which channels are kept, and the bins that they make."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_fast._arrays import BoolArray, FloatArray, IndexArray, as_floats
+from bayes_fast.spectra.ogip.errors import blaming
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+    from scipy.sparse import csr_array
+
+    from bayes_fast.spectra.ogip.pha import Pha
+    from bayes_fast.spectra.ogip.rmf import Rmf
+
+# In float32 an edge at 0.7 keV is 0.69999999, and still belongs to a band that starts at 0.7.
+_EDGE_TOLERANCE = float(np.finfo(np.float32).eps)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """The kept rows of the response, in order, and the place in them where each bin starts."""
+
+    rows: IndexArray
+    starts: IndexArray
+
+    @classmethod
+    def of(cls, kept: BoolArray, group: IndexArray) -> Bins:
+        rows = np.flatnonzero(kept)
+        return cls(rows, np.flatnonzero(np.diff(group[rows], prepend=-1)))
+
+    @property
+    def sizes(self) -> IndexArray:
+        return np.diff(self.starts, append=self.rows.size)
+
+    def total(self, per_row: FloatArray) -> FloatArray:
+        return np.add.reduceat(per_row[self.rows], self.starts)
+
+    def lowest(self, per_row: FloatArray) -> FloatArray:
+        return np.minimum.reduceat(per_row[self.rows], self.starts)
+
+    def highest(self, per_row: FloatArray) -> FloatArray:
+        return np.maximum.reduceat(per_row[self.rows], self.starts)
+
+    def subset(self, wanted: BoolArray) -> Bins:
+        sizes = self.sizes[wanted]
+        return Bins(self.rows[np.repeat(wanted, self.sizes)], np.cumsum(sizes) - sizes)
+
+    def combine(
+        self, matrix: csr_array[Any, tuple[int, int]], exposure: FloatArray
+    ) -> tuple[csr_array[Any, tuple[int, int]], FloatArray]:
+        """Return a matrix and exposures for the bins that predict the sums over their channels."""
+        from scipy.sparse import csr_array
+
+        mean_exposure = self.total(exposure) / self.sizes
+        if self.starts.size == self.rows.size:
+            return matrix[self.rows], mean_exposure
+        weights = exposure[self.rows] / np.repeat(mean_exposure, self.sizes)
+        index_type = matrix.indices.dtype
+        pointers = np.append(self.starts, self.rows.size).astype(index_type)
+        summing = csr_array(
+            (weights, self.rows.astype(index_type), pointers),
+            shape=(self.starts.size, matrix.shape[0]),
+        )
+        return summing @ matrix, mean_exposure
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the channels of a spectrum lie among the rows of a response."""
+
+    rows: IndexArray
+    response_rows: int
+
+    def spread(self, per_channel: NDArray[Any]) -> NDArray[Any]:
+        """Return one value for each row of the response, zero where the spectrum has none."""
+        per_row = np.zeros(self.response_rows, per_channel.dtype)
+        per_row[self.rows] = per_channel
+        return per_row
+
+
+def place(spectrum: Pha, rmf: Rmf) -> Placement:
+    table, channels = spectrum.table, rmf.matrix.shape[0]
+    with blaming(spectrum.location):
+        has_labels = "CHANNEL" in table.columns
+        labels = table.integers("CHANNEL") if has_labels else np.arange(table.rows)
+        if (np.diff(labels) <= 0).any():
+            raise ValueError("its CHANNEL numbers do not increase")
+        # Whole spectra go by row: instruments disagree with themselves on counting from 0 or 1.
+        if table.rows == channels and labels[0] in (0, 1, rmf.first_label):
+            return Placement(np.arange(channels), channels)
+
+        declared = table.numbers("DETCHANS", table.rows)[0]
+        if table.rows > channels or declared != channels or not has_labels:
+            count = table.rows if declared == channels else declared
+            raise ValueError(f"it has {count:.0f} channels, but {rmf.location} has {channels}")
+        rows = labels - rmf.first_label
+        other_origin = table.tlmin("CHANNEL") in {0, 1} - {rmf.first_label}
+        if other_origin or rows[0] < 0 or rows[-1] >= channels:
+            raise ValueError(
+                f"its channels, {labels[0]} to {labels[-1]}, are not numbered as in "
+                f"{rmf.location}, which has {rmf.first_label} to {rmf.first_label + channels - 1}"
+            )
+        return Placement(rows, channels)
+
+
+def group_numbers(source: Pha, grouping: bool) -> IndexArray:
+    """Return the number of the group that each of the source's channels is in."""
+    if not grouping:
+        return np.arange(source.table.rows)
+    with blaming(source.location):
+        return np.cumsum(source.table.numbers("GROUPING", 0) != -1)
+
+
+def as_bands(band: ArrayLike | None) -> FloatArray:
+    """Return the (low, high) pairs in `band`, with shape (bands, 2)."""
+    bands = np.atleast_2d(as_floats("band", (-np.inf, np.inf) if band is None else band))
+    if bands.shape[1:] != (2,) or not bands.size or not (bands[:, 0] < bands[:, 1]).all():
+        raise ValueError(
+            f"band is {band!r}, but must be one or more pairs (low, high) in keV with low < high"
+        )
+    return bands
+
+
+def inside(bins: Bins, rmf: Rmf, bands: FloatArray) -> Bins:
+    """Return the bins that lie wholly inside one of the bands."""
+    if not bins.rows.size:
+        raise ValueError("no channel is good in both it and its background")
+    low, high = bins.lowest(rmf.channel_low), bins.highest(rmf.channel_high)
+    slack = _EDGE_TOLERANCE * abs(high)
+    in_band = (low + slack >= bands[:, :1]) & (high - slack <= bands[:, 1:])
+    wanted: BoolArray = np.logical_or.reduce(in_band)
+    if not wanted.any():
+        listed = ", ".join(f"{start:g} to {stop:g}" for start, stop in bands)
+        raise ValueError(
+            f"no good bin lies wholly inside {listed} keV; "
+            f"they span {low.min():g} to {high.max():g} keV"
+        )
+    return bins.subset(wanted)

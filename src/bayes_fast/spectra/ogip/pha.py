@@ -1,0 +1,173 @@
+"""Source and background spectra (PHA files), as they stand in the file."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_fast._arrays import MAX_COUNTS, BoolArray, FloatArray, require
+from bayes_fast.spectra.ogip.errors import blaming
+from bayes_fast.spectra.ogip.paths import Location, names_no_file
+from bayes_fast.spectra.ogip.tables import Table, read_tables
+
+_FIELDS = (
+    *("CHANNEL", "DETCHANS", "QUALITY", "GROUPING", "HDUCLAS1", "HDUCLAS2"),
+    *("EXPOSURE", "BACKSCAL", "AREASCAL", "POISSERR", "STAT_ERR", "SYS_ERR"),
+    *("BACKFILE", "RESPFILE", "ANCRFILE", "CORRFILE", "CORRSCAL"),
+    *("BACKGROUND_UP", "BACKGROUND_DOWN", "BACKSCUP", "BACKSCDN"),
+)
+_LEFT_OVER_BY_GROUPING = 2
+# Allows for a RATE in float32 and an EXPOSURE printed to six or seven digits.
+_WHOLE_TOLERANCE = 1e-6
+# Doubles resolve a fraction of any count, so large values need not pass as whole.
+_WHOLE_TOLERANCE_OF_DOUBLES = 0.05
+
+
+@dataclass(frozen=True)
+class Pha:
+    """One spectrum, channel by channel. The values in channels that are not `good` are arbitrary.
+
+    `exposure` is EXPOSURE x AREASCAL and `scale` is that times BACKSCAL. `sigma` is None for
+    Poisson counts.
+    """
+
+    location: Location
+    table: Table
+    good: BoolArray
+    counts: FloatArray
+    sigma: FloatArray | None
+    exposure: FloatArray
+    scale: FloatArray
+    notes: tuple[str, ...]
+
+
+def read_source(location: Location, grouping: bool) -> Pha:
+    with blaming(location):
+        tables = _spectrum_tables(location)
+        table = _one_spectrum(min(tables, key=_is_background), location)
+        if table.text("HDUCLAS2").upper() == "NET":
+            raise ValueError(
+                "it is a NET spectrum, with the background subtracted; a Poisson likelihood "
+                "needs the total counts and the background apart"
+            )
+        return _interpret(location, table, grouping, allow_model=False)
+
+
+def read_background(location: Location, source: Pha, grouping: bool) -> Pha:
+    with blaming(location):
+        tables = _spectrum_tables(location)
+        is_another_row = location.number not in (None, source.location.number or 1)
+        if location.path.samefile(source.location.path) and not is_another_row:
+            source_table = min(tables, key=_is_background)
+            tables = [table for table in tables if table is not source_table]
+            if not tables:
+                raise ValueError("it is named as its own background, but has no second spectrum")
+        table = _one_spectrum(max(tables, key=_is_background), location)
+        if ("BACKSCAL" in table) != ("BACKSCAL" in source.table):
+            raise ValueError(f"only one of it and {source.location} has a BACKSCAL")
+        return _interpret(location, table, grouping, allow_model=True)
+
+
+def grating_background(source: Pha, grouping: bool) -> Pha | None:
+    """Return the counts on both sides of a Chandra grating arm, if the source's table has them."""
+    table = source.table
+    if not {"BACKGROUND_UP", "BACKGROUND_DOWN"} & table.columns.keys():
+        return None
+    with blaming(source.location):
+        counts = table.numbers("BACKGROUND_UP") + table.numbers("BACKGROUND_DOWN")
+        backscal = table.numbers("BACKSCUP") + table.numbers("BACKSCDN")
+        template = table.columns["BACKGROUND_UP"]
+        columns = table.columns | {
+            "COUNTS": replace(template, values=counts),
+            "BACKSCAL": replace(template, values=backscal),
+        }
+        sides = replace(table, columns=columns)
+        background = _interpret(source.location, sides, grouping, allow_model=False)
+        return replace(background, notes=())
+
+
+def _spectrum_tables(location: Location) -> list[Table]:
+    tables = read_tables(location.path, ("COUNTS", "RATE"), _FIELDS)
+    # Light curves have COUNTS or RATE too.
+    spectra = [
+        table
+        for table in tables
+        if "CHANNEL" in table.columns or table.text("HDUCLAS1").upper() == "SPECTRUM"
+    ]
+    if not spectra:
+        raise ValueError("it has no table of COUNTS or RATE by channel, so it is not a spectrum")
+    return spectra
+
+
+def _is_background(table: Table) -> bool:
+    return table.text("HDUCLAS2").upper() == "BKG"
+
+
+def _data_column(table: Table) -> str:
+    return "COUNTS" if "COUNTS" in table.columns else "RATE"
+
+
+def _one_spectrum(table: Table, location: Location) -> Table:
+    return table.type_one(_data_column(table), location.number)
+
+
+def _interpret(location: Location, table: Table, grouping: bool, *, allow_model: bool) -> Pha:
+    quality = table.numbers("QUALITY", 0)
+    # Dropping what grouping left over from ungrouped data would select channels by their counts.
+    good = (quality == 0) | ((quality == _LEFT_OVER_BY_GROUPING) & (not grouping))
+    seconds = _non_negative(table, "EXPOSURE", good)
+    exposure = seconds * _non_negative(table, "AREASCAL", good, default=1)
+    scale = exposure * _non_negative(table, "BACKSCAL", good, default=1)
+    good &= scale > 0
+    if not good.any():
+        raise ValueError("every channel has a bad QUALITY, or 0 EXPOSURE, BACKSCAL or AREASCAL")
+
+    column = _data_column(table)
+    to_counts = seconds if column == "RATE" else 1.0
+    label = "RATE x EXPOSURE" if column == "RATE" else column
+    counts = np.where(good, table.numbers(column), 0) * to_counts
+    require(label, counts, abs(counts) <= MAX_COUNTS, f"finite and at most {MAX_COUNTS:g}")
+    whole = _is_whole(counts, table.cells(column).dtype.type is np.float32)
+    systematic = _non_negative(table, "SYS_ERR", good, default=0)
+
+    notes = []
+    if allow_model and not whole.all():
+        sigma = np.hypot(_statistical_error(table, counts, to_counts, good), systematic * counts)
+    else:
+        require(label, counts, whole, "a whole number of counts for a Poisson likelihood")
+        counts, sigma = np.rint(counts), None
+        if systematic.any():
+            notes.append(
+                f"SYS_ERR (up to {100 * systematic.max():.3g}%) is not used, as a Poisson "
+                "likelihood has no place for it"
+            )
+    if not names_no_file(table.text("CORRFILE")) and table.numbers("CORRSCAL", 1).any():
+        notes.append(f"its CORRFILE, {table.text('CORRFILE')}, is not applied")
+    named_notes = tuple(f"{location.name}: {note}" for note in notes)
+    return Pha(location, table, good, counts, sigma, exposure, scale, named_notes)
+
+
+def _non_negative(
+    table: Table, name: str, good: BoolArray, default: float | None = None
+) -> FloatArray:
+    """Return a column or keyword, with 0 in bad channels, where files may hold anything."""
+    values = np.where(good, table.numbers(name, default), 0)
+    require(name, values, np.isfinite(values) & (values >= 0), "finite and at least 0")
+    return values
+
+
+def _is_whole(counts: FloatArray, is_single: bool) -> BoolArray:
+    tolerance = _WHOLE_TOLERANCE * counts
+    if not is_single:
+        tolerance = np.minimum(tolerance, _WHOLE_TOLERANCE_OF_DOUBLES)
+    return abs(counts - np.rint(counts)) <= tolerance
+
+
+def _statistical_error(
+    table: Table, counts: FloatArray, to_counts: FloatArray | float, good: BoolArray
+) -> FloatArray:
+    stated = _non_negative(table, "STAT_ERR", good, default=0) * to_counts
+    if "STAT_ERR" in table.columns or stated.any():
+        return stated
+    if table.keywords.get("POISSERR") is True and (counts >= 0).all():
+        return np.sqrt(counts)
+    raise ValueError("it is not whole counts, so it needs Gaussian errors, but has no STAT_ERR")

@@ -1,0 +1,158 @@
+"""Putting a spectrum together from its files."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_fast.spectra.ogip.arf import read_area
+from bayes_fast.spectra.ogip.channels import Bins, as_bands, group_numbers, inside, place
+from bayes_fast.spectra.ogip.errors import OgipError, blaming
+from bayes_fast.spectra.ogip.paths import FileName, Location, locate_companion, locate_spectrum
+from bayes_fast.spectra.ogip.pha import Pha, grating_background, read_background, read_source
+from bayes_fast.spectra.ogip.rmf import Rmf, read_rmf
+from bayes_fast.spectra.response import Response
+from bayes_fast.spectra.spectrum import Spectrum
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from scipy.sparse import csr_array
+
+    from bayes_fast._arrays import FloatArray
+    from bayes_fast.spectra.ogip.channels import Placement
+
+# A matrix without the area holds probabilities, which sum to about 1 at most for each energy.
+_LARGEST_PROBABILITY_SUM = 2.0
+_NOTABLE_ALPHA_RATIO = 1.01
+
+
+def read_spectrum(
+    path: FileName,
+    band: ArrayLike | None = None,
+    *,
+    backfile: FileName | None = None,
+    respfile: FileName | None = None,
+    ancrfile: FileName | None = None,
+    row: int | None = None,
+    grouping: bool = False,
+) -> Spectrum:
+    """Read an OGIP spectrum with the background, RMF and ARF that its header names.
+
+    Args:
+        path: The source's PHA file.
+        band: A pair (low, high) in keV, or several. The good channels that lie wholly inside
+            one of them are kept. By default all good channels are.
+        backfile, respfile, ancrfile: Files to use instead of the header's, looked for in the
+            working directory and then beside the spectrum. "none" means no file.
+        row: The spectrum to take from a type II file, from 1. The same as `path{row}`.
+        grouping: Whether to sum channels as the GROUPING column says.
+
+    Raises:
+        FileNotFoundError: A file is missing.
+        OgipError: A file is damaged or of the wrong kind, or the files do not fit together.
+    """
+    bands = as_bands(band)
+    location = locate_spectrum(path, None if row is None else operator.index(row))
+    source = read_source(location, grouping)
+
+    def locate(keyword: str, override: FileName | None) -> Location | None:
+        return locate_companion(keyword, source.table.text(keyword), override, location.path)
+
+    rmf_location = locate("RESPFILE", respfile)
+    if rmf_location is None:
+        raise OgipError(f"{location}: it has no RESPFILE; name an RMF or RSP file with respfile")
+    arf_location = locate("ANCRFILE", ancrfile)
+    background_location = locate("BACKFILE", backfile)
+
+    if background_location is not None:
+        background: Pha | None = read_background(background_location, source, grouping)
+    else:
+        background = grating_background(source, grouping) if backfile is None else None
+    rmf = read_rmf(rmf_location)
+    area = None if arf_location is None else read_area(arf_location, rmf.grids, rmf_location)
+    with blaming(location):
+        return _assemble(source, background, rmf, area, bands, grouping)
+
+
+def _assemble(
+    source: Pha,
+    background: Pha | None,
+    rmf: Rmf,
+    area: FloatArray | None,
+    bands: FloatArray,
+    grouping: bool,
+) -> Spectrum:
+    on = place(source, rmf)
+    good = on.spread(source.good)
+    if background is not None:
+        off = place(background, rmf)
+        good &= off.spread(background.good)
+    bins = inside(Bins.of(good, on.spread(group_numbers(source, grouping))), rmf, bands)
+
+    notes = [*source.notes, *_area_notes(rmf, has_arf=area is not None)]
+    n_off = alpha = off_sigma = None
+    if background is not None:
+        n_off, alpha, off_sigma, off_notes = _bin_background(
+            background, off, on.spread(source.scale), bins
+        )
+        notes += off_notes
+    matrix, exposure = bins.combine(rmf.matrix, on.spread(source.exposure))
+    return Spectrum(
+        n_on=bins.total(on.spread(source.counts)),
+        n_off=n_off,
+        alpha=alpha,
+        off_sigma=off_sigma,
+        exposure=exposure,
+        response=_response(rmf, area, matrix),
+        channel_low=bins.lowest(rmf.channel_low),
+        channel_high=bins.highest(rmf.channel_high),
+        first_channel=bins.rows[bins.starts],
+        channel_count=bins.sizes,
+        name=source.location.name,
+        notes=notes,
+    )
+
+
+def _response(
+    rmf: Rmf, area: FloatArray | None, matrix: csr_array[Any, tuple[int, int]]
+) -> Response:
+    usable = rmf.usable_energies
+    low, high = np.concatenate(rmf.grids, axis=1)
+    return Response(
+        energy_low=low[usable],
+        energy_high=high[usable],
+        area=(rmf.unit_factor if area is None else rmf.unit_factor * area)[usable],
+        matrix=matrix if usable.all() else matrix[:, np.flatnonzero(usable)],
+    )
+
+
+def _bin_background(
+    background: Pha, off: Placement, on_scale: FloatArray, bins: Bins
+) -> tuple[FloatArray, FloatArray, FloatArray | None, list[str]]:
+    """Return n_off, alpha and off_sigma for the bins, and notes."""
+    counts, off_scale = off.spread(background.counts), off.spread(background.scale)
+    # The ratio of expected counts if the background is level across the bin. Weighting by the
+    # observed counts instead would make alpha random.
+    alpha = bins.total(on_scale) / bins.total(off_scale)
+    channel_alpha = np.divide(on_scale, off_scale, np.zeros_like(on_scale), where=off_scale > 0)
+    notes = list(background.notes)
+    if background.sigma is not None:
+        # A model is known channel by channel, so its sum in the source region can be kept exact.
+        variance = bins.total((channel_alpha * off.spread(background.sigma)) ** 2)
+        return bins.total(channel_alpha * counts) / alpha, alpha, np.sqrt(variance) / alpha, notes
+    if (bins.highest(channel_alpha) > _NOTABLE_ALPHA_RATIO * bins.lowest(channel_alpha)).any():
+        notes.append("alpha varies within groups, so the background is taken as level across each")
+    return bins.total(counts), alpha, None, notes
+
+
+def _area_notes(rmf: Rmf, *, has_arf: bool) -> list[str]:
+    """Warn of an area left out or counted twice, which the headers do not reliably tell."""
+    includes_area = (rmf.matrix.sum(axis=0) * rmf.unit_factor).max() > _LARGEST_PROBABILITY_SUM
+    name = rmf.location.name
+    if has_arf and includes_area:
+        return [f"{name} seems to include the effective area, so the ARF may count it twice"]
+    if not has_arf and not includes_area:
+        return [f"{name} seems to lack the effective area and there is no ARF; check any flux"]
+    return []

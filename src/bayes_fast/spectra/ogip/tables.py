@@ -1,0 +1,185 @@
+"""FITS tables as plain NumPy arrays. Nothing else in the package touches astropy."""
+
+import threading
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_fast._arrays import FloatArray, IndexArray, as_floats, require
+
+_MAX_FITS_COLUMNS = 999
+_MAX_INTEGER = 2**31 - 1
+# Astropy only warns of these and carries on, with extensions missing.
+_DAMAGE_WARNINGS = "File may have been truncated|Error validating header|An exception occurred"
+# Warning filters belong to the process, so two threads must not swap them at once.
+_WARNINGS_LOCK = threading.Lock()
+_KEV_PER_UNIT = {"": 1.0, "ev": 1e-3, "kev": 1.0, "mev": 1e3, "gev": 1e6, "tev": 1e9}
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` has shape (rows,) or (rows, width), or is one array a row if of variable length."""
+
+    values: NDArray[Any]
+    unit: str
+    tlmin: Any
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some columns and keywords of an extension. A constant column may be written as a keyword."""
+
+    columns: dict[str, Column]
+    keywords: dict[str, Any]
+    rows: int
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns or name in self.keywords
+
+    def text(self, name: str) -> str:
+        return str(self.keywords.get(name, "")).strip()
+
+    def unit(self, name: str) -> str:
+        return self.columns[name].unit if name in self.columns else ""
+
+    def tlmin(self, name: str) -> int | None:
+        """Return the lowest legal value of a column, if the header states it."""
+        value = self.columns[name].tlmin if name in self.columns else None
+        return None if value is None else int(as_integers(f"TLMIN of {name}", _number(name, value)))
+
+    def cells(self, name: str, default: float | None = None) -> NDArray[Any]:
+        """Return the column, or else the keyword or `default` once for each row."""
+        if name in self.columns:
+            return self.columns[name].values
+        value = self.keywords.get(name, default)
+        if value is None:
+            raise ValueError(f"it has no {name} column or keyword")
+        return np.full(self.rows, _number(name, value))
+
+    def numbers(self, name: str, default: float | None = None) -> FloatArray:
+        """Return one double for each row."""
+        cells = self.cells(name, default)
+        if cells.ndim != 1 or cells.dtype.kind not in "fiub":
+            raise ValueError(f"{name} must hold one number in each row")
+        return as_floats(name, cells)
+
+    def integers(self, name: str) -> IndexArray:
+        return as_integers(name, self.numbers(name))
+
+    def energies(self, name: str) -> FloatArray:
+        """Return one finite energy in keV for each row."""
+        factor = _KEV_PER_UNIT.get(self.unit(name).lower())
+        if factor is None:
+            raise ValueError(f"{name} is in {self.unit(name)!r}, not eV, keV, MeV, GeV or TeV")
+        values = self.numbers(name)
+        require(name, values, np.isfinite(values), "finite")
+        return values * factor
+
+    def type_one(self, main_column: str, row: int | None) -> Self:
+        """Return the table with one bin a row: itself, or `row` (from 1) of a type II table."""
+        main = self.columns[main_column].values
+        is_type_one = main.ndim == 1 and main.dtype != object
+        count = 1 if is_type_one else self.rows
+        chosen = choose(count, row, "rows of type II data")
+        if is_type_one:
+            return self
+        columns, keywords = {}, dict(self.keywords)
+        bins = len(main[chosen])
+        for name, column in self.columns.items():
+            cell = np.asarray(column.values[chosen])
+            if cell.shape == (bins,):
+                columns[name] = replace(column, values=cell)
+            elif cell.size == 1:
+                keywords[name] = cell.item()
+            else:
+                raise ValueError(f"{name} has {cell.size} values, but {main_column} has {bins}")
+        return replace(self, columns=columns, keywords=keywords, rows=bins)
+
+
+def choose(count: int, number: int | None, things: str) -> int:
+    """Return the index of the `number`th of `count` things, which is optional if there is one."""
+    if number is None and count > 1:
+        raise ValueError(f"it holds {count} {things}; choose one by adding {{n}} to its name")
+    if number is not None and not 1 <= number <= count:
+        raise ValueError(f"number {number} was asked for, but it holds only 1 to {count}")
+    return 0 if number is None else number - 1
+
+
+def as_integers(name: str, values: NDArray[Any] | float) -> IndexArray:
+    array = as_floats(name, values)
+    valid = (array >= 0) & (array <= _MAX_INTEGER) & (array == np.rint(array))
+    require(name, array, valid, f"a whole number from 0 to {_MAX_INTEGER}")
+    return array.astype(np.intp)
+
+
+def read_tables(path: Path, marks: Collection[str], fields: Collection[str]) -> list[Table]:
+    """Read the tables that have a column in `marks`, keeping only `marks` and `fields`."""
+    from astropy.io import fits
+
+    # Given a name instead of an open file, astropy would download one that looks like a URL.
+    with path.open("rb") as file, _WARNINGS_LOCK, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("error", _DAMAGE_WARNINGS)
+        try:
+            # Unless it decompresses first, astropy takes a truncated gzip for a shorter file.
+            with fits.open(file, memmap=False, decompress_in_memory=True) as extensions:
+                return [
+                    _extract(extension, {*marks, *fields})
+                    for extension in extensions
+                    if not _column_names(extension).isdisjoint(marks)
+                ]
+        except Exception as error:  # A damaged file can make astropy raise nearly anything.
+            # Later sentences give advice on astropy's own options.
+            reason = str(error).split(". ")[0].split("\n")[0] or type(error).__name__
+            raise ValueError(f"it is not a complete, valid FITS file ({reason})") from error
+
+
+def _column_names(extension: Any) -> set[str]:
+    count = extension.header.get("TFIELDS", 0)
+    # Astropy would allocate for every declared column, and seek backwards for ever.
+    if not 0 <= count <= _MAX_FITS_COLUMNS or extension.size < 0:
+        raise ValueError("a header declares an impossible size")
+    return {str(extension.header.get(f"TTYPE{n + 1}")).strip().upper() for n in range(count)}
+
+
+def _extract(extension: Any, wanted: set[str]) -> Table:
+    header = extension.header
+    columns = {}
+    for index, column in enumerate(extension.columns):
+        name = str(column.name).strip().upper()
+        if name in wanted:
+            columns[name] = Column(
+                values=_values(extension.data.field(index), column),
+                unit=str(column.unit or "").strip(),
+                tlmin=header.get(f"TLMIN{index + 1}"),
+            )
+    keywords = {name: header.get(name) for name in wanted}
+    defined = {name: value for name, value in keywords.items() if value not in (None, "")}
+    return Table(columns, defined, header["NAXIS2"])
+
+
+def _values(field: Any, column: Any) -> NDArray[Any]:
+    values = np.asarray(field)
+    if not len(values):
+        raise ValueError(f"its {column.name} column has no rows")
+    if values.dtype == object and (column.bzero or column.bscale not in (None, 1)):
+        raise ValueError(f"scaling of the variable-length column {column.name} is not supported")
+    if values.ndim > 1:
+        values = values.reshape(len(values), -1)
+        values = values[:, 0] if values.shape[1] == 1 else values
+    if values.dtype.kind in "iu" and isinstance(column.null, int):
+        # TNULL is the stored value, before any offset.
+        return np.where(values == column.null + (column.bzero or 0), np.nan, values)
+    return values
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} is {value!r}, but must be a number") from None
