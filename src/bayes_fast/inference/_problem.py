@@ -1,0 +1,161 @@
+"""A log-likelihood joined to the priors of its parameters."""
+
+import math
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_fast._arrays import FloatArray, as_floats, as_within, require
+from bayes_fast.priors import Prior
+
+_RETURNED = "the result of log_likelihood"
+
+
+class Problem:
+    """A log-likelihood and an independent, proper prior for each of its d parameters.
+
+    The callable gets the parameters in the order of `priors`: one point of shape (d,), or, if
+    `vectorized`, always a batch of shape (n, d). It returns -inf where the data are impossible.
+
+    The log densities here take `theta` of shape (d,) and return a float, or of shape (n, d) and
+    return an array of shape (n,). A subclass may override `log_likelihood`; nothing bypasses it.
+    """
+
+    def __init__(
+        self,
+        log_likelihood: Callable[[FloatArray], Any],
+        priors: Mapping[str, Prior],
+        vectorized: bool = False,
+    ) -> None:
+        if not callable(log_likelihood):
+            raise TypeError(f"log_likelihood must be callable, not {log_likelihood!r}")
+        _check_priors(priors)
+        self._function = log_likelihood
+        self._priors = dict(priors)
+        self._vectorized = vectorized
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The parameters, in the order of the last axis of `theta`."""
+        return tuple(self._priors)
+
+    @property
+    def priors(self) -> Mapping[str, Prior]:
+        """The prior of each parameter, read-only."""
+        return MappingProxyType(self._priors)
+
+    def log_likelihood(self, theta: ArrayLike) -> float | FloatArray:
+        """Return ln L, whether or not `theta` lies within the priors."""
+        points = self._as_points("theta", theta)
+        require("theta", points, np.isfinite(points), "finite")
+        batch = np.atleast_2d(points)
+        values = self._call(batch.copy()) if len(batch) else np.empty(0)
+        valid = values < np.inf
+        if not valid.all():
+            first = np.argmin(valid)
+            where = dict(zip(self._priors, batch[first].tolist(), strict=True))
+            raise ValueError(
+                f"log_likelihood returned {values[first]} at {where}, "
+                "but must return a finite number, or -inf where the data are impossible"
+            )
+        return values if points.ndim == 2 else float(values[0])
+
+    def log_prior(self, theta: ArrayLike) -> float | FloatArray:
+        """Return the log of the joint prior density, which is -inf outside its support."""
+        points = self._as_points("theta", theta)
+        return self._log_prior_of_one(points) if points.ndim == 1 else self._log_priors(points)
+
+    def log_posterior(self, theta: ArrayLike) -> float | FloatArray:
+        """Return ln(prior times L). The likelihood is not called outside the priors' support."""
+        points = self._as_points("theta", theta)
+        if points.ndim == 1:
+            log_prior = self._log_prior_of_one(points)
+            return log_prior + self.log_likelihood(points) if log_prior > -math.inf else log_prior
+        values = self._log_priors(points)
+        inside = values > -np.inf
+        if inside.any():
+            values[inside] += self.log_likelihood(points[inside])
+        return values
+
+    def prior_transform(self, u: ArrayLike) -> FloatArray:
+        """Map points of the unit cube, of shape (d,) or (n, d), to the priors' quantiles."""
+        cube = as_within("u", self._as_points("u", u), 0, 1)
+        theta = np.empty_like(cube)
+        for column, prior in enumerate(self._priors.values()):
+            theta[..., column] = prior.ppf(cube[..., column])
+        return theta
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} with priors {self._priors}>"
+
+    def _as_points(self, name: str, values: Any) -> FloatArray:
+        """Return `values` as contiguous doubles of shape (d,) or (n, d)."""
+        # The general conversion costs as much as a compiled likelihood, so skip it if possible.
+        ready = type(values) is np.ndarray and values.dtype == float and values.flags.carray
+        points: FloatArray = values if ready else as_floats(name, values)
+        d = len(self._priors)
+        if points.ndim not in (1, 2) or points.shape[-1] != d:
+            raise ValueError(
+                f"{name} has shape {points.shape}, but must have shape ({d},) or (n, {d}) "
+                f"for the parameters {self.names}"
+            )
+        return points
+
+    def _call(self, batch: FloatArray) -> FloatArray:
+        if self._vectorized:
+            # Copied, because the callable may reuse its output buffer.
+            values = as_floats(_RETURNED, self._function(batch)).copy()
+        else:
+            values = as_floats(_RETURNED, [self._function(point) for point in batch])
+        if values.shape != (len(batch),):
+            got, given = (values.shape, batch.shape)
+            if not self._vectorized:
+                got, given = got[1:], given[1:]
+            raise ValueError(
+                f"log_likelihood returned shape {got} for theta of shape {given}, but must "
+                f"return one number for each point (vectorized={self._vectorized})"
+            )
+        return values
+
+    def _log_prior_of_one(self, point: FloatArray) -> float:
+        total = 0.0
+        try:
+            for prior, value in zip(self._priors.values(), point.tolist(), strict=True):
+                total += prior.logpdf(value)
+        except ValueError:
+            _require_numbers(point)
+            raise
+        return total if total < math.inf else float(self._log_priors(point[np.newaxis])[0])
+
+    def _log_priors(self, batch: FloatArray) -> FloatArray:
+        _require_numbers(batch)
+        total = np.zeros(len(batch))
+        for prior, column in zip(self._priors.values(), batch.T, strict=True):
+            term = prior.logpdf(column)
+            # A pole at the end of a support holds no probability, and would trap a sampler.
+            total += np.where(term < np.inf, term, -np.inf)
+        return total
+
+
+def _require_numbers(theta: FloatArray) -> None:
+    require("theta", theta, ~np.isnan(theta), "a number")
+
+
+def _check_priors(priors: Mapping[str, Prior]) -> None:
+    if not isinstance(priors, Mapping):
+        raise TypeError(f"priors must map names to priors, not be a {type(priors).__name__}")
+    for name, prior in priors.items():
+        if not isinstance(name, str):
+            raise TypeError(f"the names of priors must be strings, not {name!r}")
+        if not isinstance(prior, Prior):
+            raise TypeError(
+                f"priors[{name!r}] is {prior!r}, but must be a Prior, such as Uniform(0, 1)"
+            )
+        if not prior.is_proper:
+            raise ValueError(
+                f"priors[{name!r}] is {prior!r}, which is improper; "
+                "a fitted parameter needs a prior that integrates to one"
+            )

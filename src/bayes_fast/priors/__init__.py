@@ -1,0 +1,6 @@
+"""Prior distributions of one parameter."""
+
+from bayes_fast.priors._base import Prior
+from bayes_fast.priors._families import Beta, Gamma, LogUniform, Normal, Uniform
+
+__all__ = ["Beta", "Gamma", "LogUniform", "Normal", "Prior", "Uniform"]

@@ -1,0 +1,102 @@
+"""What every prior shares: argument checks and the handling of its support."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_fast._arrays import FloatArray, as_floats, as_within, require
+
+Values = TypeVar("Values", float, FloatArray)
+
+
+class Prior(ABC):
+    """The distribution of one parameter. Methods map a number to a float, an array to an array.
+
+    A prior also has a natural coordinate, in which posteriors tend to be nearest to Gaussian.
+    It is the parameter itself unless a subclass overrides the three methods that name it.
+    """
+
+    @property
+    @abstractmethod
+    def support(self) -> tuple[float, float]:
+        """The least and greatest possible values, which may be infinite."""
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether the density integrates to one."""
+        return True
+
+    @overload
+    def logpdf(self, x: float) -> float: ...
+    @overload
+    def logpdf(self, x: ArrayLike) -> FloatArray: ...
+    def logpdf(self, x: ArrayLike) -> float | FloatArray:
+        """Return the log density, which is -inf outside the support."""
+        low, high = self.support
+        # Samplers ask for one point at a time, where NumPy's overhead would be most of the cost.
+        if type(x) is float and low < x < high:
+            return self._logpdf(x, math.log)
+        values = _as_numbers(x)
+        inside = (values >= low) & (values <= high) & np.isfinite(values)
+        with np.errstate(all="ignore"):
+            return _unwrap(np.where(inside, self._logpdf(values, np.log), -np.inf))
+
+    @overload
+    def cdf(self, x: float) -> float: ...
+    @overload
+    def cdf(self, x: ArrayLike) -> FloatArray: ...
+    def cdf(self, x: ArrayLike) -> float | FloatArray:
+        """Return the probability of a value no greater than `x`."""
+        self._require_proper()
+        with np.errstate(over="ignore"):
+            probability = self._cdf(np.clip(_as_numbers(x), *self.support))
+        return _unwrap(np.clip(probability, 0, 1))
+
+    @overload
+    def ppf(self, q: float) -> float: ...
+    @overload
+    def ppf(self, q: ArrayLike) -> FloatArray: ...
+    def ppf(self, q: ArrayLike) -> float | FloatArray:
+        """Return the value that has probability `q` below it."""
+        self._require_proper()
+        return _unwrap(np.clip(self._ppf(as_within("q", q, 0, 1)), *self.support))
+
+    def to_natural(self, x: FloatArray) -> FloatArray:
+        """Return the natural coordinate of values within the support."""
+        return x
+
+    def from_natural(self, z: FloatArray) -> FloatArray:
+        """Return the values at natural coordinates `z`, kept within the support."""
+        return np.clip(z, *self.support)
+
+    def natural_logpdf(self, z: FloatArray) -> FloatArray:
+        """Return the log density of the natural coordinate, for `z` within its range."""
+        return self.logpdf(self.from_natural(z))
+
+    @abstractmethod
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values | float:
+        """The formula within the support; `log` is the logarithm that suits the type of `x`."""
+
+    @abstractmethod
+    def _cdf(self, x: FloatArray) -> FloatArray: ...
+
+    @abstractmethod
+    def _ppf(self, q: FloatArray) -> FloatArray: ...
+
+    def _require_proper(self) -> None:
+        if not self.is_proper:
+            raise ValueError(f"{self!r} is improper, so it has no probabilities or quantiles")
+
+
+def _as_numbers(x: ArrayLike) -> FloatArray:
+    values = as_floats("x", x)
+    require("x", values, ~np.isnan(values), "a number")
+    return values
+
+
+def _unwrap(values: FloatArray) -> float | FloatArray:
+    return values if values.ndim else float(values)

@@ -1,0 +1,234 @@
+"""The families of priors. SciPy is imported on first use, to keep start-up short."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray, as_floats, require
+from bayes_fast.priors._base import Prior, Values
+
+_ABOVE_ZERO = sys.float_info.min
+_BELOW_ONE = math.nextafter(1, 0)
+
+
+@dataclass(frozen=True)
+class _Family(Prior):
+    """A prior whose fields are all finite floats."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            label = f"{type(self).__name__}'s {field.name}"
+            value = as_floats(label, getattr(self, field.name))
+            if value.ndim:
+                raise TypeError(f"{label} must be one number, not an array of shape {value.shape}")
+            require(label, value, np.isfinite(value), "finite")
+            object.__setattr__(self, field.name, float(value))
+
+    def _require(self, name: str, valid: bool, rule: str) -> None:
+        label = f"{type(self).__name__}'s {name}"
+        require(label, np.asarray(getattr(self, name)), np.bool_(valid), rule)
+
+
+@dataclass(frozen=True)
+class _Interval(_Family):
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("high", self.high > self.low, f"above low, which is {self.low!r}")
+        self._require("high", self.high - self.low < math.inf, "a finite distance from low")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+
+@dataclass(frozen=True)
+class Uniform(_Interval):
+    """Constant density from `low` to `high`, ends included."""
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> float:
+        return -math.log(self.high - self.low)
+
+    def _cdf(self, x: FloatArray) -> FloatArray:
+        return (x - self.low) / (self.high - self.low)
+
+    def _ppf(self, q: FloatArray) -> FloatArray:
+        return self.low + q * (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class LogUniform(_Interval):
+    """Density proportional to 1/x from `low` to `high`. Its natural coordinate is ln x."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("low", self.low > 0, "positive")
+        self._require("high", math.log(self.high) > math.log(self.low), "further above low")
+
+    @cached_property
+    def _of_log(self) -> Uniform:
+        return Uniform(math.log(self.low), math.log(self.high))
+
+    def to_natural(self, x: FloatArray) -> FloatArray:
+        return np.log(x)
+
+    def from_natural(self, z: FloatArray) -> FloatArray:
+        return np.clip(np.exp(z), self.low, self.high)
+
+    def natural_logpdf(self, z: FloatArray) -> FloatArray:
+        return self._of_log.natural_logpdf(z)
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values:
+        log_x = log(x)
+        return self._of_log._logpdf(log_x, log) - log_x
+
+    def _cdf(self, x: FloatArray) -> FloatArray:
+        return self._of_log._cdf(np.log(x))
+
+    def _ppf(self, q: FloatArray) -> FloatArray:
+        return np.exp(self._of_log._ppf(q))
+
+
+@dataclass(frozen=True)
+class Normal(_Family):
+    """A Gaussian of standard deviation `sigma`."""
+
+    mean: float
+    sigma: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("sigma", self.sigma > 0, "positive")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -math.inf, math.inf
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values:
+        score = (x - self.mean) / self.sigma
+        return -0.5 * score * score - math.log(self.sigma * math.sqrt(math.tau))
+
+    def _cdf(self, x: FloatArray) -> FloatArray:
+        from scipy.special import ndtr
+
+        return ndtr((x - self.mean) / self.sigma)
+
+    def _ppf(self, q: FloatArray) -> FloatArray:
+        from scipy.special import ndtri
+
+        return self.mean + self.sigma * ndtri(q)
+
+
+@dataclass(frozen=True)
+class Gamma(_Family):
+    """Density proportional to x^(shape - 1) exp(-rate x). Its natural coordinate is ln x.
+
+    With `rate=0` it is improper, and `logpdf` is the log of x^(shape - 1) alone.
+    """
+
+    shape: float
+    rate: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("shape", self.shape > 0, "positive")
+        self._require("rate", self.rate >= 0, "zero or positive")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, math.inf
+
+    @property
+    def is_proper(self) -> bool:
+        return self.rate > 0
+
+    @cached_property
+    def _log_constant(self) -> float:
+        return self.shape * math.log(self.rate) - math.lgamma(self.shape) if self.rate else 0.0
+
+    def to_natural(self, x: FloatArray) -> FloatArray:
+        return np.log(x)
+
+    def from_natural(self, z: FloatArray) -> FloatArray:
+        return np.clip(np.exp(z), _ABOVE_ZERO, sys.float_info.max)
+
+    def natural_logpdf(self, z: FloatArray) -> FloatArray:
+        # Written in z, because a small shape puts real mass where exp(z) underflows.
+        return self._log_constant + self.shape * z - self.rate * np.exp(z)
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values:
+        return self._log_constant + _log_power(x, self.shape - 1, log) - self.rate * x
+
+    def _cdf(self, x: FloatArray) -> FloatArray:
+        from scipy.special import gammainc
+
+        return np.asarray(gammainc(self.shape, self.rate * x), np.float64)
+
+    def _ppf(self, q: FloatArray) -> FloatArray:
+        from scipy.special import gammaincinv
+
+        return np.asarray(gammaincinv(self.shape, q), np.float64) / self.rate
+
+
+@dataclass(frozen=True)
+class Beta(_Family):
+    """Density proportional to x^(a - 1) (1 - x)^(b - 1). Its natural coordinate is logit x."""
+
+    a: float
+    b: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("a", self.a > 0, "positive")
+        self._require("b", self.b > 0, "positive")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    @cached_property
+    def _log_constant(self) -> float:
+        from scipy.special import betaln
+
+        return -float(betaln(self.a, self.b))
+
+    def to_natural(self, x: FloatArray) -> FloatArray:
+        from scipy.special import logit
+
+        return logit(x)
+
+    def from_natural(self, z: FloatArray) -> FloatArray:
+        from scipy.special import expit
+
+        return np.clip(expit(z), _ABOVE_ZERO, _BELOW_ONE)
+
+    def natural_logpdf(self, z: FloatArray) -> FloatArray:
+        from scipy.special import log_expit
+
+        # Written in z, because a small b puts real mass where x rounds to one.
+        return self._log_constant + self.a * log_expit(z) + self.b * log_expit(-z)
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values | float:
+        powers = _log_power(x, self.a - 1, log) + _log_power(1 - x, self.b - 1, log)
+        return self._log_constant + powers
+
+    def _cdf(self, x: FloatArray) -> FloatArray:
+        from scipy.special import betainc
+
+        return betainc(self.a, self.b, x)
+
+    def _ppf(self, q: FloatArray) -> FloatArray:
+        from scipy.special import betaincinv
+
+        return betaincinv(self.a, self.b, q)
+
+
+def _log_power(x: Values, exponent: float, log: Callable[[Values], Values]) -> Values | float:
+    """Return ln(x^exponent), taking 0^0 as one."""
+    return exponent * log(x) if exponent else 0.0
