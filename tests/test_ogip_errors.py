@@ -44,6 +44,7 @@ BAD_TABLES = [
     ("on", [source(EXPOSURE="long")], "EXPOSURE is 'long'"),
     ("on", [source(EXPOSURE=0.0)], "0 EXPOSURE"),
     ("on", [source(BACKSCAL=-1.0)], r"BACKSCAL\[0\] is -1"),
+    ("on", [source(AREASCAL=1e308)], r"AREASCAL\[0\] is 1e"),
     ("on", [source(RESPFILE="none")], "no RESPFILE"),
     ("on", [source(BACKFILE="on.pha")], "its own background"),
     ("on", [source(**TYPE_TWO)], "holds 2 rows"),

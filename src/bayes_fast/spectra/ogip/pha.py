@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_fast._arrays import MAX_COUNTS, BoolArray, FloatArray, require
+from bayes_fast._arrays import MAX_COUNTS, BoolArray, FloatArray, as_within, require
 from bayes_fast.spectra.ogip.errors import blaming
 from bayes_fast.spectra.ogip.paths import Location, names_no_file
 from bayes_fast.spectra.ogip.tables import Table, read_tables
@@ -16,6 +16,8 @@ _FIELDS = (
     *("BACKGROUND_UP", "BACKGROUND_DOWN", "BACKSCUP", "BACKSCDN"),
 )
 _LEFT_OVER_BY_GROUPING = 2
+# Beyond any real scale or error, and small enough that their products cannot overflow.
+_LARGEST_VALUE = 1e30
 # Allows for a RATE in float32 and an EXPOSURE printed to six or seven digits.
 _WHOLE_TOLERANCE = 1e-6
 # Doubles resolve a fraction of any count, so large values need not pass as whole.
@@ -150,9 +152,7 @@ def _non_negative(
     table: Table, name: str, good: BoolArray, default: float | None = None
 ) -> FloatArray:
     """Return a column or keyword, with 0 in bad channels, where files may hold anything."""
-    values = np.where(good, table.numbers(name, default), 0)
-    require(name, values, np.isfinite(values) & (values >= 0), "finite and at least 0")
-    return values
+    return as_within(name, np.where(good, table.numbers(name, default), 0), 0, _LARGEST_VALUE)
 
 
 def _is_whole(counts: FloatArray, is_single: bool) -> BoolArray:

@@ -127,7 +127,9 @@ def read_tables(path: Path, marks: Collection[str], fields: Collection[str]) -> 
         warnings.filterwarnings("error", _DAMAGE_WARNINGS)
         try:
             # Unless it decompresses first, astropy takes a truncated gzip for a shorter file.
-            with fits.open(file, memmap=False, decompress_in_memory=True) as extensions:
+            with fits.open(
+                file, memmap=False, decompress_in_memory=True, disable_image_compression=True
+            ) as extensions:
                 return [
                     _extract(extension, {*marks, *fields})
                     for extension in extensions
@@ -142,7 +144,7 @@ def read_tables(path: Path, marks: Collection[str], fields: Collection[str]) -> 
 def _column_names(extension: Any) -> set[str]:
     count = extension.header.get("TFIELDS", 0)
     # Astropy would allocate for every declared column, and seek backwards for ever.
-    if not 0 <= count <= _MAX_FITS_COLUMNS or extension.size < 0:
+    if not 0 <= count <= _MAX_FITS_COLUMNS or extension.fileinfo()["datSpan"] < 0:
         raise ValueError("a header declares an impossible size")
     return {str(extension.header.get(f"TTYPE{n + 1}")).strip().upper() for n in range(count)}
 
@@ -160,7 +162,7 @@ def _extract(extension: Any, wanted: set[str]) -> Table:
             )
     keywords = {name: header.get(name) for name in wanted}
     defined = {name: value for name, value in keywords.items() if value not in (None, "")}
-    return Table(columns, defined, header["NAXIS2"])
+    return Table(columns, defined, len(extension.data))
 
 
 def _values(field: Any, column: Any) -> NDArray[Any]:
