@@ -1,5 +1,7 @@
 """Posteriors and evidences of any log-likelihood with independent priors."""
 
+from bayes_fast.inference._fit import fit
 from bayes_fast.inference._problem import Problem
+from bayes_fast.inference._result import ConvergenceError, Result
 
-__all__ = ["Problem"]
+__all__ = ["ConvergenceError", "Problem", "Result", "fit"]

@@ -1,0 +1,68 @@
+"""Finite differences at many points in one call, without leaving a box.
+
+Each point has a frame: a (d, d) matrix whose columns are steps of about one sigma along the
+density's principal axes. Differences along those stay accurate however narrow or correlated the
+density is. Gradients and curvatures are in units of the frame.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from bayes_fast._arrays import BoolArray, FloatArray
+
+LogDensity = Callable[[FloatArray], FloatArray]
+
+# In sigma. Truncation then moves a peak by about 2e-5 sigma times the third derivative, and
+# noise of 1e-8 in the log density changes a curvature by about 2e-4.
+_STEP = 0.01
+
+
+def differentiate(
+    log_density: LogDensity,
+    points: FloatArray,
+    frames: FloatArray,
+    low: FloatArray,
+    high: FloatArray,
+) -> tuple[FloatArray, FloatArray]:
+    """Return gradients (n, d) and minus the Hessians (n, d, d); not finite next to a -inf."""
+    n, d = points.shape
+    offsets = _STEP * _stencil(d) @ frames.swapaxes(1, 2)
+    reach = np.abs(offsets).max(axis=1)
+    inward = np.clip(points, low + reach, high - reach) - points
+    shifts = apply(shortest_moves(frames, inward != 0), inward)
+    nodes = np.clip((points + apply(frames, shifts))[:, np.newaxis] + offsets, low, high)
+    values = log_density(nodes.reshape(-1, d)).reshape(n, -1)
+
+    forward, backward = np.split(values[:, 1:] - values[:, :1], 2, axis=1)
+    bends = -(forward + backward) / _STEP**2
+    row, column = np.triu_indices(d, 1)
+    curvatures = bends[:, :d, np.newaxis] * np.eye(d)
+    mixed = (bends[:, d:] - bends[:, row] - bends[:, column]) / 2
+    curvatures[:, row, column] = curvatures[:, column, row] = mixed
+    gradients = (forward - backward)[:, :d] / (2 * _STEP)
+    return gradients + apply(curvatures, shifts), curvatures
+
+
+def shortest_moves(frames: FloatArray, chosen: BoolArray) -> FloatArray:
+    """Return matrices that map changes of the `chosen` coordinates to the shortest frame steps."""
+    if not chosen.any():
+        return np.zeros_like(frames)
+    weights = chosen / np.linalg.norm(frames, axis=2)
+    moves: FloatArray = np.linalg.pinv(frames * weights[:, :, np.newaxis]) * weights[:, np.newaxis]
+    return moves
+
+
+def apply(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
+    """Multiply each vector by its own matrix."""
+    return (matrices @ vectors[..., np.newaxis])[..., 0]
+
+
+@cache
+def _stencil(d: int) -> FloatArray:
+    """The centre, then each axis and each sum of two axes, then the opposites of those."""
+    axes = np.eye(d)
+    row, column = np.triu_indices(d, 1)
+    forward = np.vstack([axes, axes[row] + axes[column]])
+    return np.vstack([np.zeros(d), forward, -forward])

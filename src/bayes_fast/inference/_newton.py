@@ -1,0 +1,173 @@
+"""Newton's method within bounds, from many starting points at once.
+
+SciPy's optimisers follow one start at a time, take differences of a fixed scale and stop at -inf.
+Here all starts share two batched calls an iteration, and each learns its own scales as it goes.
+Coordinates are in units of the prior's width, so no frame or step needs to exceed one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_fast._arrays import BoolArray, FloatArray
+from bayes_fast.inference._derivatives import LogDensity, apply, differentiate, shortest_moves
+
+_MAX_ITERATIONS = 150
+_FIRST_FRAME = 0.01
+_MAX_RESCALING = 100.0
+_GAIN_TOLERANCE = 1e-7
+_ON_BOUND_SIGMAS = 1e-6
+_LEAST_CURVATURE = 1e-3
+# Far from a peak the log density may be -1e30. Measuring it in units of this fraction of itself
+# keeps the differences well above its rounding error.
+_RESOLVED_FRACTION = 1e-8
+# Newton's own step comes first. Long ones descend exponential walls, such as a norm far too high.
+_STEP_LENGTHS = np.array([1, 2, 4, 12, 36, 0.5, 0.25, 0.1, 0.03, 1e-2, 1e-3, 1e-4])
+
+
+@dataclass(frozen=True)
+class Peak:
+    """Where a climb ended, and the shape of the log density there."""
+
+    point: FloatArray
+    height: float
+    frame: FloatArray
+    """Columns span one sigma, or less where a slope at a bound or the prior's width confines it."""
+    curvature: FloatArray
+    """Minus the Hessian, in units of the frame."""
+    outward_slope: FloatArray
+    """The size of the gradient in coordinates that press on a bound, and zero in the others."""
+    converged: bool
+
+    def sigmas_to(self, points: FloatArray) -> FloatArray:
+        """Return the distance to each of `points`, in units of the frame."""
+        steps = np.linalg.solve(self.frame, (points - self.point).T)
+        return np.asarray(np.linalg.norm(steps, axis=0))
+
+
+def climb(
+    log_density: LogDensity,
+    starts: FloatArray,
+    low: FloatArray,
+    high: FloatArray,
+    frames: FloatArray | None = None,
+) -> list[Peak]:
+    """Return the local maximum reached from each of `starts`, where the density is finite."""
+    points, heights = starts, log_density(starts)
+    if frames is None:
+        room = np.minimum(points - low, high - points)
+        scales = np.where(room > 0, np.minimum(room, _FIRST_FRAME), _FIRST_FRAME)
+        frames = scales[:, np.newaxis] * np.eye(len(low))
+    peaks: list[Peak] = []
+    for iteration in range(1, _MAX_ITERATIONS + 1):
+        units = np.maximum(1, _RESOLVED_FRACTION * np.abs(heights))
+        gradients, curvatures = differentiate(log_density, points, frames, low, high)
+        blocked = ~np.isfinite(gradients).all(axis=1)
+        gradients[blocked], curvatures[blocked] = 0, 0
+        gradients /= units[:, np.newaxis]
+        curvatures /= units[:, np.newaxis, np.newaxis]
+
+        margins = _ON_BOUND_SIGMAS * np.linalg.norm(frames, axis=2)
+        sides = 1.0 * (points >= high - margins) - (points <= low + margins)
+        slopes = np.linalg.solve(frames.swapaxes(1, 2), gradients[..., np.newaxis])[..., 0]
+        outward_slopes = np.maximum(0, sides * slopes)
+        steps, gains = _feasible_steps(frames, gradients, curvatures, sides, outward_slopes > 0)
+        rescalings, settled = _rescalings(frames, curvatures, outward_slopes)
+        rescalings[blocked] = np.eye(len(low)) / _MAX_RESCALING
+
+        converged = settled & ~blocked & (gains < _GAIN_TOLERANCE)
+        steps = np.where(outward_slopes > 0, np.where(sides > 0, high, low) - points, steps)
+        points, reached = _search_lines(log_density, points, heights, steps, low, high, converged)
+        frames = frames @ rescalings
+        stuck = (settled & ~blocked & (reached <= heights)) | _unresolvable(points, frames)
+        done = converged | stuck | (iteration == _MAX_ITERATIONS)
+        peaks += [
+            Peak(
+                point=points[k],
+                height=float(reached[k]),
+                frame=frames[k] / np.sqrt(units[k]),
+                curvature=rescalings[k].T @ curvatures[k] @ rescalings[k],
+                outward_slope=outward_slopes[k] * units[k],
+                converged=bool(converged[k]),
+            )
+            for k in np.flatnonzero(done)
+        ]
+        if done.all():
+            break
+        points, heights, frames = points[~done], reached[~done], frames[~done]
+    return peaks
+
+
+def _feasible_steps(
+    frames: FloatArray,
+    gradients: FloatArray,
+    curvatures: FloatArray,
+    sides: FloatArray,
+    held: BoolArray,
+) -> tuple[FloatArray, FloatArray]:
+    """Return steps that push no coordinate through the bound it is on, and the gains on offer."""
+    steps, gains = _newton_steps(frames, gradients, curvatures, held)
+    while (leaving := sides * steps > 0).any():
+        held = held | leaving
+        steps, _ = _newton_steps(frames, gradients, curvatures, held)
+    return steps, gains
+
+
+def _newton_steps(
+    frames: FloatArray, gradients: FloatArray, curvatures: FloatArray, held: BoolArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return uphill steps that keep the `held` coordinates still, and their predicted gains."""
+    free = np.eye(frames.shape[1]) - shortest_moves(frames, held) @ frames
+    bends, axes = np.linalg.eigh(free @ curvatures @ free)
+    axes = free @ axes
+    slopes = apply(axes.swapaxes(1, 2), gradients)
+    directions = frames @ axes
+    bend_for_unit_step = np.abs(slopes) * np.linalg.norm(directions, axis=1)
+    lengths = slopes / np.maximum(np.abs(bends), np.maximum(bend_for_unit_step, _LEAST_CURVATURE))
+    return np.where(held, 0, apply(directions, lengths)), (slopes * lengths).sum(axis=1) / 2
+
+
+def _rescalings(
+    frames: FloatArray, curvatures: FloatArray, outward_slopes: FloatArray
+) -> tuple[FloatArray, BoolArray]:
+    """Return matrices that bring the frames to one sigma, and whether they were near it already."""
+    bends, axes = np.linalg.eigh(curvatures)
+    confined = frames * np.hypot(1, outward_slopes)[:, :, np.newaxis]
+    roots = np.hstack([(axes * np.sqrt(np.abs(bends))[:, np.newaxis]).swapaxes(1, 2), confined])
+    _, sizes, rotations = np.linalg.svd(roots, full_matrices=False)
+    sizes = np.clip(sizes, 1 / _MAX_RESCALING, _MAX_RESCALING)
+    settled = np.asarray(((sizes > 0.5) & (sizes < 2)).all(axis=1))
+    return rotations.swapaxes(1, 2) / sizes[:, np.newaxis], settled
+
+
+def _search_lines(
+    log_density: LogDensity,
+    points: FloatArray,
+    heights: FloatArray,
+    steps: FloatArray,
+    low: FloatArray,
+    high: FloatArray,
+    last: BoolArray,
+) -> tuple[FloatArray, FloatArray]:
+    """Return the best point tried along each step, and its height."""
+    n, d = points.shape
+    room = np.where(steps == 0, np.inf, (np.where(steps > 0, high, low) - points) / steps)
+    to_first_bound = np.minimum(room.min(axis=1), 1)
+    lengths = np.column_stack([np.tile(_STEP_LENGTHS, (n, 1)), to_first_bound])
+    moves = np.clip(lengths[:, :, np.newaxis] * steps[:, np.newaxis], -1, 1)
+    trials = np.clip(points[:, np.newaxis] + moves, low, high)
+    values = log_density(trials.reshape(-1, d)).reshape(n, -1)
+    # The last step gains less than the noise in the heights, so the gradient is the better guide.
+    trusted = last & np.isclose(values[:, 0], heights, rtol=1e-13, atol=1e-4)
+    best = np.arange(n), np.where(trusted, 0, values.argmax(axis=1))
+    moved = trusted | (values[best] > heights)
+    return (
+        np.where(moved[:, np.newaxis], trials[best], points),
+        np.where(moved, values[best], heights),
+    )
+
+
+def _unresolvable(points: FloatArray, frames: FloatArray) -> BoolArray:
+    """Whether a frame has shrunk to the rounding error of its point, as it does at a jump."""
+    least = np.maximum(1e-14 * np.abs(points), 1e-60)
+    return np.asarray((np.linalg.norm(frames, axis=2) < least).any(axis=1))

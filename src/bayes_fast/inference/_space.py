@@ -1,0 +1,56 @@
+"""A problem seen in the coordinates where it is optimised and expanded."""
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray
+from bayes_fast.inference._problem import Problem
+from bayes_fast.priors import Prior
+
+_TAIL_OUTSIDE_BOX = 1e-6
+
+
+class NaturalSpace:
+    """Each prior's natural coordinate, in units of that prior's width.
+
+    Points lie between `low` and `high`, which may be infinite. Nearly all of the prior lies in
+    the box of unit sides that starts at `corner`. Methods take batches, of shape (n, d).
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._priors = tuple(problem.priors.values())
+        bounds = np.array([prior.to_natural(np.array(prior.support)) for prior in self._priors])
+        box = np.array([_natural_bulk(prior) for prior in self._priors])
+        self._widths = box[:, 1] - box[:, 0]
+        self.low: FloatArray = bounds[:, 0] / self._widths
+        self.high: FloatArray = bounds[:, 1] / self._widths
+        self.corner: FloatArray = box[:, 0] / self._widths
+
+    def theta(self, points: FloatArray) -> FloatArray:
+        """Return the parameters, in their own units."""
+        columns = zip(self._priors, (points * self._widths).T, strict=True)
+        return np.column_stack([prior.from_natural(z) for prior, z in columns])
+
+    def log_likelihood(self, points: FloatArray) -> FloatArray:
+        """Return ln L."""
+        return np.asarray(self._problem.log_likelihood(self.theta(points)))
+
+    def log_posterior(self, points: FloatArray) -> FloatArray:
+        """Return the log of the density whose integral over this space is the evidence."""
+        columns = zip(self._priors, (points * self._widths).T, strict=True)
+        log_prior = sum(prior.natural_logpdf(z) for prior, z in columns)
+        log_jacobian = float(np.log(self._widths).sum())
+        return self.log_likelihood(points) + (log_prior + log_jacobian)
+
+
+def _natural_bulk(prior: Prior) -> FloatArray:
+    """Return the range of the natural coordinate, with far quantiles for its infinite ends."""
+    ends = prior.to_natural(np.array(prior.support))
+    if np.isfinite(ends).all():
+        return ends
+    quantiles = prior.to_natural(prior.ppf([_TAIL_OUTSIDE_BOX, 1 - _TAIL_OUTSIDE_BOX]))
+    # The round trip makes finite any quantile that was rounded onto an end of the support.
+    bulk = np.where(np.isfinite(ends), ends, prior.to_natural(prior.from_natural(quantiles)))
+    if not bulk[0] < bulk[1]:
+        raise ValueError(f"{prior!r} is too narrow to resolve; fix the parameter instead")
+    return bulk

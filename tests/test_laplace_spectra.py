@@ -1,0 +1,92 @@
+"""Fits of simulated spectra under the very wide priors that spectral models get by default."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from toy_spectra import ToySpectrum, on_grid
+
+from bayes_fast.inference import ConvergenceError, Problem, fit
+from bayes_fast.priors import Uniform
+
+POWER_LAW = [1.9, 1e-4]
+WITH_LINE = [*POWER_LAW, 0.1, 5.4, 0.3, 2e-6]
+TEV = (5e8, 2e9)
+SPECTRA = {
+    "faint": {"truth": POWER_LAW, "counts": 50, "background": 10},
+    "bright": {"truth": POWER_LAW, "counts": 1e8},
+    "far from the pivot": {"truth": [2.7, 1e4], "counts": 300, "background": 100, "band": TEV},
+    "bright and far from the pivot": {"truth": [2.7, 1e4], "counts": 1e8, "band": TEV},
+    "absorbed": {"truth": [*POWER_LAW, 0.03], "counts": 1e4},
+    "bright and absorbed": {"truth": [*POWER_LAW, 0.03], "counts": 1e8},
+    "line": {"truth": WITH_LINE, "counts": 3e4, "bins": 60},
+    "three components": {"truth": [*WITH_LINE, 0.15, 0.02], "counts": 1e5, "bins": 60},
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("case", SPECTRA)
+def test_finds_the_maximum_from_the_whole_prior(case, seed):
+    spectrum = ToySpectrum(**SPECTRA[case], seed=seed)
+    result = fit(spectrum.problem(), seed=seed)
+    step, sigma = spectrum.scoring_step(result.mode)
+    assert_allclose(step / sigma, 0, atol=1e-4)
+    assert result.max_log_likelihood == pytest.approx(spectrum.log_likelihood(result.mode))
+    assert result.max_log_likelihood > spectrum.log_likelihood(spectrum.truth)
+    assert result.covariance[0, 0] ** 0.5 == pytest.approx(sigma[0], rel=0.2)
+
+
+def test_a_uniform_amplitude_may_be_many_decades_too_wide():
+    spectrum = ToySpectrum([*POWER_LAW, 3], 1e4)
+    step, sigma = spectrum.scoring_step(fit(spectrum.problem(norm=Uniform(0, 1e24))).mode)
+    assert_allclose(step / sigma, 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("counts", [1e3, 1e8])
+def test_maximum_on_a_bound_is_that_of_the_model_without_the_parameter(counts):
+    spectrum = ToySpectrum([*POWER_LAW, 0], counts, seed=1)
+    result = fit(spectrum.problem())
+    assert result.mode[2] == 0
+    step, sigma = spectrum.scoring_step(result.mode[:2])
+    assert_allclose(step / sigma, 0, atol=1e-4)
+    assert result.notes == ("the posterior of nh leans on its prior's lower bound",)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("nh", [0, 0.03])
+def test_faint_absorbed_spectrum_matches_a_grid(nh, seed):
+    problem = ToySpectrum([*POWER_LAW, nh], 50, background=10, bins=12, seed=seed).problem()
+    edges = [np.linspace(0, 5, 71), np.geomspace(2e-5, 2e-3, 71), np.linspace(0, 1, 51) ** 3]
+    log_evidence, cdfs = on_grid(problem, edges)
+    result = fit(problem, seed=seed)
+    for entry, edge, cdf in zip(result.summary().values(), edges, cdfs, strict=True):
+        reached = np.interp([entry["low"], entry["median"], entry["high"]], edge, cdf)
+        assert_allclose(reached, [0.05, 0.5, 0.95], atol=0.012)
+    assert abs(result.log_evidence - log_evidence) < result.log_evidence_error < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("counts", [1e-3, 15])
+def test_an_undetected_source_is_refused(counts, seed):
+    spectrum = ToySpectrum(POWER_LAW, counts, background=100, seed=seed)
+    with pytest.raises(ConvergenceError, match=r"do not constrain index, norm.*detected"):
+        fit(spectrum.problem(), seed=seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_undetected_line_is_refused(seed):
+    spectrum = ToySpectrum([*WITH_LINE[:-1], 1e-20], 3e4, seed=seed)
+    with pytest.raises(ConvergenceError, match="do not constrain energy, width, line"):
+        fit(spectrum.problem(), seed=seed)
+
+
+def test_a_uniform_amplitude_and_a_known_shape_give_an_upper_limit():
+    spectrum = ToySpectrum([1.9, 1e-9], 1e-3, background=100)
+    fixed = Problem(
+        lambda norm: spectrum.log_likelihood(np.insert(norm, 0, 1.9, axis=1)),
+        {"norm": Uniform(0, 1)},
+        vectorized=True,
+    )
+    edges = np.linspace(0, 1e-4, 2001)
+    _, (cdf,) = on_grid(fixed, [edges])
+    limit = fit(fixed).summary(0.8)["norm"]["high"]
+    assert np.interp(limit, edges, cdf) == pytest.approx(0.9, abs=0.003)
