@@ -1,0 +1,18 @@
+project(
+  'bayes_fast',
+  'c',
+  'cython',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release', 'c_std=c11', 'warning_level=2'],
+)
+
+python = import('python').find_installation(pure: false)
+
+subdir('src/csrc')
+subdir('src/bayes_fast/_core')
+
+install_subdir(
+  'src/bayes_fast',
+  install_dir: python.get_install_dir(),
+  exclude_directories: ['_core'],
+)

@@ -1,0 +1,69 @@
+from libc.stdint cimport uint32_t
+
+
+cdef extern from "bayes_fast.h" nogil:
+    ctypedef enum bf_status:
+        BF_OK
+        BF_INVALID
+        BF_NO_MEMORY
+
+    const char *bf_variant_name(size_t index)
+    void bf_use_variant(size_t index)
+
+    ctypedef struct bf_likelihood:
+        pass
+
+    enum:
+        BF_JACOBI_NODES
+        BF_PANEL
+
+    ctypedef struct bf_jacobi_rule:
+        double power
+        double node[BF_JACOBI_NODES]
+        double weight[BF_JACOBI_NODES]
+
+    bf_likelihood *bf_poisson_new(size_t bins, const double *n, const double *background)
+    bf_likelihood *bf_profile_new(
+        size_t bins, const double *n_on, const double *n_off, const double *alpha
+    )
+    bf_likelihood *bf_marginal_new(
+        size_t bins, const double *n_on, const double *n_off, const double *alpha,
+        double shape, double rate, const bf_jacobi_rule *rule
+    )
+    void bf_likelihood_free(bf_likelihood *like)
+    double bf_likelihood_constant(const bf_likelihood *like)
+    bf_status bf_likelihood_evaluate(
+        const bf_likelihood *like, const double *mu, double *value, double *gradient
+    )
+
+    ctypedef enum bf_operation:
+        BF_ADD
+        BF_MULTIPLY
+        BF_POWER_LAW
+        BF_ABSORPTION
+
+    ctypedef struct bf_step:
+        bf_operation operation
+        size_t first_parameter
+        const double *table
+
+    ctypedef struct bf_model:
+        size_t steps, depth, energies, extra_pieces, pieces
+        const bf_step *step
+        const uint32_t *owner
+        const double *area
+
+    ctypedef struct bf_response:
+        size_t bins, rows, merged_bin
+        bint single_precision
+        const void *blocks
+        const uint32_t *panel_start
+        const uint32_t *column
+        const uint32_t *bin
+        const double *exposure
+        const double *merged
+
+    bf_status bf_spectrum_evaluate(
+        const bf_model *model, const bf_response *response, const bf_likelihood *like,
+        const double *parameters, size_t width, size_t points, double *out
+    )

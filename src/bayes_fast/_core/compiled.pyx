@@ -1,0 +1,15 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""The one extension module. Each included file binds one part of the C library."""
+
+import numpy
+
+cimport numpy as cnp
+
+cimport bayes_fast._core.c_library as c
+
+cnp.import_array()
+
+include "arrays.pxi"
+include "variants.pxi"
+include "likelihood.pxi"
+include "spectrum.pxi"

@@ -1,0 +1,138 @@
+JACOBI_NODES = c.BF_JACOBI_NODES
+
+
+cdef class Kernel:
+    """The owner of one likelihood of the C library."""
+
+    cdef c.bf_likelihood *pointer
+    cdef size_t bins
+
+    def __init__(self):
+        raise TypeError("a Kernel comes from one of the *_kernel functions")
+
+    def __dealloc__(self):
+        c.bf_likelihood_free(self.pointer)
+
+
+cdef Kernel own(c.bf_likelihood *pointer, size_t bins):
+    if pointer == NULL:
+        raise MemoryError(f"no memory for a likelihood of {bins} bins")
+    cdef Kernel kernel = Kernel.__new__(Kernel)
+    kernel.pointer = pointer
+    kernel.bins = bins
+    return kernel
+
+
+def poisson_kernel(n, background):
+    cdef size_t bins = len(n)
+    return own(
+        c.bf_poisson_new(bins, checked_doubles(n, bins), checked_doubles(background, bins)), bins
+    )
+
+
+def profile_kernel(n_on, n_off, alpha):
+    cdef size_t bins = len(n_on)
+    cdef c.bf_likelihood *pointer = c.bf_profile_new(
+        bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
+        checked_doubles(alpha, bins)
+    )
+    return own(pointer, bins)
+
+
+def marginal_kernel(n_on, n_off, alpha, double shape, double rate, jacobi_rule):
+    cdef size_t bins = len(n_on)
+    cdef c.bf_jacobi_rule rule
+    rule.power = jacobi_rule[0]
+    rule.node = jacobi_rule[1]
+    rule.weight = jacobi_rule[2]
+    cdef c.bf_likelihood *pointer = c.bf_marginal_new(
+        bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
+        checked_doubles(alpha, bins), shape, rate, &rule
+    )
+    return own(pointer, bins)
+
+
+cdef c.bf_status evaluate_rows(
+    const c.bf_likelihood *like, size_t bins, size_t rows, const double *mu, double offset,
+    double *values, double *gradient
+) noexcept nogil:
+    cdef size_t row
+    cdef c.bf_status status
+    for row in range(rows):
+        status = c.bf_likelihood_evaluate(
+            like, mu + row * bins, values + row, gradient + row * bins if gradient else NULL
+        )
+        if status != c.BF_OK:
+            return status
+        values[row] += offset
+    return c.BF_OK
+
+
+cdef class CompiledLikelihood:
+    """The calls that are too frequent to pass through Python.
+
+    A subclass supplies `_validated(mu)`, which returns plain doubles or raises the user's error.
+    """
+
+    cdef Kernel kernel
+
+    def __init__(self, Kernel kernel not None):
+        if self.kernel is not None:
+            raise TypeError("a likelihood cannot be changed; build a new one")
+        self.kernel = kernel
+
+    cdef Kernel ready_kernel(self):
+        if self.kernel is None or self.kernel.pointer == NULL:
+            raise TypeError("this likelihood was never initialised")
+        return self.kernel
+
+    cdef object evaluate(self, mu, bint with_constant, bint with_gradient):
+        cdef Kernel kernel = self.ready_kernel()
+        if not has_rows_of(mu, kernel.bins):
+            mu = self._validated(mu)
+            if not has_rows_of(mu, kernel.bins):
+                raise TypeError("_validated must return plain doubles, one for each bin")
+        cdef cnp.ndarray array = <cnp.ndarray>mu
+        cdef int axes = cnp.PyArray_NDIM(array)
+        cdef size_t size = kernel.bins if axes == 1 else cnp.PyArray_SIZE(array)
+        cdef size_t rows = 1 if axes == 1 else size // kernel.bins
+        cdef double value = 0
+        cdef double offset = c.bf_likelihood_constant(kernel.pointer) if with_constant else 0
+        cdef double *values_data = &value
+        cdef double *gradient_data = NULL
+        cdef const double *mu_data = doubles(mu)
+        cdef c.bf_status status
+        values = gradient = None
+        if axes > 1:
+            values = one_value_a_row(array)
+            values_data = doubles(values)
+        if with_gradient:
+            gradient = cnp.PyArray_EMPTY(axes, cnp.PyArray_DIMS(array), cnp.NPY_DOUBLE, False)
+            gradient_data = doubles(gradient)
+        if size < GIL_FREE_WORK:
+            status = evaluate_rows(
+                kernel.pointer, kernel.bins, rows, mu_data, offset, values_data, gradient_data
+            )
+        else:
+            with nogil:
+                status = evaluate_rows(
+                    kernel.pointer, kernel.bins, rows, mu_data, offset, values_data, gradient_data
+                )
+        if status == c.BF_NO_MEMORY:
+            raise MemoryError("no memory to evaluate the likelihood")
+        if status == c.BF_INVALID:
+            self._validated(mu)
+            raise ValueError("mu changed while it was being read")
+        if axes == 1:
+            values = value
+        return (values, gradient) if with_gradient else values
+
+    def __call__(self, mu):
+        return self.evaluate(mu, True, False)
+
+    def value_and_grad(self, mu):
+        """Return ln L and d ln L / d mu, which has the shape of `mu`."""
+        return self.evaluate(mu, True, True)
+
+    def _without_constant(self, mu):
+        return self.evaluate(mu, False, False)

@@ -1,0 +1,85 @@
+/* The interface of the C library. It knows nothing of Python.
+ *
+ * Constructors copy what they need, trust their arguments to be valid (the Python layer checks
+ * them) and return NULL when memory runs out. Objects never change afterwards, and scratch space
+ * belongs to each call, so any number of threads may share one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { BF_OK, BF_INVALID, BF_NO_MEMORY } bf_status;
+
+/* Instruction sets. */
+
+/* The name of the index-th variant that this processor can run, slowest first; then NULL. */
+const char *bf_variant_name(size_t index);
+/* Call once, before anything else. */
+void bf_use_variant(size_t index);
+
+/* Likelihoods of binned counts. */
+
+typedef struct bf_likelihood bf_likelihood;
+
+/* The Gauss-Jacobi rule on (0, 1) for the weight x^(power - 1), where 0 < power <= 1 and the
+ * background prior's shape exceeds power by a whole number. */
+enum { BF_JACOBI_NODES = 32 };
+typedef struct {
+    double power, node[BF_JACOBI_NODES], weight[BF_JACOBI_NODES];
+} bf_jacobi_rule;
+
+bf_likelihood *bf_poisson_new(size_t bins, const double *n, const double *background);
+bf_likelihood *bf_profile_new(size_t bins, const double *n_on, const double *n_off,
+                              const double *alpha);
+bf_likelihood *bf_marginal_new(size_t bins, const double *n_on, const double *n_off,
+                               const double *alpha, double shape, double rate,
+                               const bf_jacobi_rule *rule);
+void bf_likelihood_free(bf_likelihood *like);
+
+/* ln L is this constant plus the value that bf_likelihood_evaluate gives. They are kept apart
+ * so that a deviance loses no digits to the constant. */
+double bf_likelihood_constant(const bf_likelihood *like);
+
+/* gradient may be NULL. BF_INVALID means that some mu is negative or not finite. */
+bf_status bf_likelihood_evaluate(const bf_likelihood *like, const double *mu, double *value,
+                                 double *gradient);
+
+/* Spectra. These structures only point to arrays, which the caller keeps alive. */
+
+/* Arrays over energies are padded to a multiple of this, and so are panels of rows. */
+enum { BF_PANEL = 16 };
+
+typedef enum { BF_ADD, BF_MULTIPLY, BF_POWER_LAW, BF_ABSORPTION } bf_operation;
+
+/* One step of a model in postfix order. */
+typedef struct {
+    bf_operation operation;
+    size_t first_parameter;
+    const double *table; /* Two rows of `pieces` values, described in kernels/model.c. */
+} bf_step;
+
+/* A model on an energy grid. Piece k < energies belongs to energy bin k; a bin that is cut up has
+ * its further pieces after those, and piece energies + k belongs to bin owner[k]. */
+typedef struct {
+    size_t steps, depth, energies, extra_pieces, pieces;
+    const bf_step *step;
+    const uint32_t *owner;
+    const double *area;
+} bf_model;
+
+/* A response in blocks of BF_PANEL rows by one column. Row k adds to bin `bin[k]`, and the dense
+ * row `merged`, unless NULL, to bin `merged_bin`. Bins that no row feeds are 0. */
+typedef struct {
+    size_t bins, rows, merged_bin;
+    bool single_precision;
+    const void *blocks;
+    const uint32_t *panel_start, *column, *bin;
+    const double *exposure, *merged;
+} bf_response;
+
+/* Each of `points` parameter vectors has `width` values. Without a likelihood, `out` receives the
+ * expected counts, points by bins; with one, each point's ln L is added to it. */
+bf_status bf_spectrum_evaluate(const bf_model *model, const bf_response *response,
+                               const bf_likelihood *like, const double *parameters, size_t width,
+                               size_t points, double *out);

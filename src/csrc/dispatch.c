@@ -1,0 +1,31 @@
+/* The choice of instruction set at run time. */
+#include "kernels.h"
+
+extern const bf_kernel_table bf_table_baseline, bf_table_avx2, bf_table_avx512;
+
+static const struct {
+    const char *name;
+    const bf_kernel_table *table;
+} variants[] = {
+    {"baseline", &bf_table_baseline},
+#if defined(__x86_64__)
+    {"avx2", &bf_table_avx2},
+    {"avx512", &bf_table_avx512},
+#endif
+};
+
+const bf_kernel_table *bf_kernels = &bf_table_baseline;
+
+static size_t usable_variants(void) {
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? 3 : 2;
+#endif
+    return 1;
+}
+
+const char *bf_variant_name(size_t index) {
+    return index < usable_variants() ? variants[index].name : NULL;
+}
+
+void bf_use_variant(size_t index) { bf_kernels = variants[index].table; }

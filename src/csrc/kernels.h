@@ -1,0 +1,37 @@
+/* The vector kernels, which are built once for each instruction set. */
+#pragma once
+
+#include "bayes_fast.h"
+
+/* Returns ln L less its constant, or NaN if some mu is not from +0 to BF_LARGEST_MU. */
+typedef double bf_likelihood_kernel(const bf_likelihood *like, const double *mu, double *gradient);
+#define BF_LARGEST_MU 1e100
+
+/* Writes area times photon flux for each energy bin. `stack` has room for depth times pieces. */
+typedef void bf_model_kernel(const bf_model *model, const double *parameters, double *stack,
+                             double *flux);
+
+/* Folds up to BF_FOLD_BATCH rows of flux, each `energies` long, into as many rows of mu. */
+typedef void bf_fold_kernel(const bf_response *response, const double *flux, size_t energies,
+                            size_t points, double *mu);
+enum { BF_FOLD_BATCH = 8 };
+
+typedef enum { BF_POISSON, BF_PROFILE, BF_MARGINAL, BF_LIKELIHOOD_KINDS } bf_likelihood_kind;
+
+typedef struct {
+    bf_likelihood_kernel *likelihood[BF_LIKELIHOOD_KINDS];
+    bf_model_kernel *model;
+    bf_fold_kernel *fold;
+} bf_kernel_table;
+
+extern const bf_kernel_table *bf_kernels;
+
+#ifdef BF_VARIANT
+#define BF_JOIN(name, variant) bf_##name##_##variant
+#define BF_EXPAND(name, variant) BF_JOIN(name, variant)
+#define KERNEL(name) BF_EXPAND(name, BF_VARIANT)
+
+bf_likelihood_kernel KERNEL(poisson), KERNEL(profile), KERNEL(marginal);
+bf_model_kernel KERNEL(model);
+bf_fold_kernel KERNEL(fold);
+#endif

@@ -1,0 +1,153 @@
+/* The marginal likelihood of bins with more than BF_FEW_COUNTS on counts, at a bounded cost.
+ *
+ * Write the background as (1 + d) times its best value for counts of n - 1 and r, and let rho be
+ * its share of the on mean there. Then p(n - 1) is the height at that point times
+ *
+ *     Z_0 = integral of exp[r g(d) + (n - 1) g(rho d)] dd / (1 + d),    g(x) = ln(1 + x) - x,
+ *
+ * and p(n) has Z_1, with one more factor 1 + rho d, in its place. docs/methods.md has more. */
+#pragma once
+
+#include "best_background.h"
+
+/* p(n) = exp(log_height) * on_mean * z1, less a constant; p(n - 1) / p(n) = n z0 / (on_mean z1). */
+typedef struct {
+    vec log_height, on_mean, z0, z1;
+} estimate;
+
+INLINE estimate choose_estimate(vmask mask, estimate yes, estimate no) {
+    return (estimate){choose(mask, yes.log_height, no.log_height),
+                      choose(mask, yes.on_mean, no.on_mean), choose(mask, yes.z0, no.z0),
+                      choose(mask, yes.z1, no.z1)};
+}
+
+/* Order j of the saddle-point expansion is at most about (2j - 1)!! / size^j. */
+#define SADDLE_SIZE 100.0
+#define SADDLE_TOLERANCE 1e-11
+enum { SADDLE_ORDERS = 10 };
+
+/* Laplace's method to all the orders that `size` calls for. The variable xi makes the exponent
+ * -curvature xi^2 / 2. With a = d'(xi) / (1 + d) and e = d a, that change of variable obeys
+ *
+ *     e (1 + skew d) = xi (1 + rho d),    d' = a + e,
+ *
+ * which gives the power series of d, a and e term by term. */
+static inline void saddle_point(estimate *out, vec r, vec rho, vec w, double size) {
+    vec variance = 1 / (r + w), skew = (r * rho + w) * variance;
+    vec d[2 * SADDLE_ORDERS + 2], a[2 * SADDLE_ORDERS + 1], e[2 * SADDLE_ORDERS + 2];
+    d[1] = a[0] = e[1] = splat(1);
+    vec moment = splat(1), sum_a = splat(1), sum_e = splat(0);
+    double next_order = 1 / size;
+    UNROLL for (int k = 2; k <= 2 * SADDLE_ORDERS + 1; k++) {
+        /* The newest terms are added last, so that the sums need not wait for them. */
+        vec de = splat(0), da = splat(0);
+        UNROLL for (int i = 2; i < k - 1; i++) {
+            de += d[i] * e[k - i];
+            da += d[i] * a[k - i];
+        }
+        de += k > 2 ? d[k - 1] + e[k - 1] : d[1];
+        if (k > 2) da += d[k - 1] * a[1];
+        e[k] = rho * d[k - 1] - skew * de;
+        d[k] = (e[k] + (e[k - 1] - da)) * (1.0 / (k + 1));
+        a[k - 1] = (double)k * d[k] - e[k - 1];
+        if (k % 2 == 0) continue;
+        moment *= (double)(k - 2) * variance;
+        sum_a += moment * a[k - 1];
+        sum_e += moment * e[k - 1];
+        next_order *= k / size;
+        if (next_order < SADDLE_TOLERANCE) break;
+    }
+    vec width = vsqrt(6.283185307179586 * variance);
+    out->z0 = width * sum_a;
+    out->z1 = width * (sum_a + rho * sum_e);
+}
+
+/* The integrand is dropped where it has fallen by this many e-folds. */
+#define QUADRATURE_DEPTH 26.0
+
+/* A d at which -count g(d) has passed QUADRATURE_DEPTH. */
+INLINE vec beyond_tail(vec count) {
+    vec depth = QUADRATURE_DEPTH / count;
+    return depth + vsqrt(2 * depth);
+}
+
+/* Gauss-Jacobi quadrature from b = 0, whose weight takes up the integrand's power law there. */
+static inline void quadrature(estimate *out, const bf_marginal *like, vec n, vec r, vec rho) {
+    /* g(x) = 2 (atanh s - s) - s x, cut short where the integrand is too small to notice. */
+    static const double atanh_tail[] = {2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13};
+    /* One Newton step tightens the end; by convexity it stays beyond the tail. */
+    vec end = vmin(beyond_tail(r), beyond_tail(n) / rho);
+    vec excess = -r * log_minus_tangent(1 + end) - n * log_minus_tangent(1 + rho * end);
+    end -= (excess - QUADRATURE_DEPTH) / (end * (r / (1 + end) + n * rho * rho / (1 + rho * end)));
+    vec length = 1 + end, reach = rho * length;
+
+    /* Short loops over the nodes, because one long chain would fill the processor's queues. */
+    vec s[BF_JACOBI_NODES], exponent[BF_JACOBI_NODES];
+    const double *node = like->rule.node;
+    for (int j = 0; j < BF_JACOBI_NODES; j++) {
+        vec x = reach * node[j] - rho;
+        s[j] = x / (2 + x);
+    }
+    vec power = (r - like->rule.power) / LN2, base = r * (vlog(length) + 1) / LN2;
+    vec decay = r * length / LN2, counts = n / LN2;
+    for (int j = 0; j < BF_JACOBI_NODES; j++) {
+        vec square = s[j] * s[j], x = reach * node[j] - rho;
+        exponent[j] = (base + power * like->log_node[j] - decay * node[j]) +
+                      (counts * s[j]) * (square * POLYNOMIAL(square, atanh_tail) - x);
+    }
+    vec z0 = splat(0), first_moment = splat(0);
+    for (int j = 0; j < BF_JACOBI_NODES; j++) {
+        vec height = rough_exp2(exponent[j]);
+        z0 += height * like->rule.weight[j];
+        first_moment += height * like->moment_weight[j];
+    }
+    out->z0 = z0;
+    out->z1 = (1 - rho) * z0 + reach * first_moment;
+}
+
+/* The series holds where mu is at least this many times n p. */
+#define SERIES_MARGIN 2.0
+
+/* Loredo's sum from the end where no on count is background, by the ratio of successive C_i. With
+ * r < BF_SADDLE_SHAPE the terms soon fall geometrically. Here n is the on counts less one. */
+static inline estimate series(const bf_many_block *block, size_t lane, vec mu, vmask wanted) {
+    vec n = load(block->saddle.n + lane), r = load(block->saddle.m + lane);
+    vec ratio = choose(wanted, load(block->saddle.p + lane) / mu, splat(0));
+    vec term = splat(1), z0 = term, z1 = term;
+    for (double k = 0; any(less(1e-14 * z0, term)); k++) {
+        /* Term k + 1 of p(n + 1) is this times n + 1, and that of p(n) is this times n - k. */
+        vec factor = ratio * (r + k) * (1 / (k + 1));
+        z1 += term * (factor * (n + 1));
+        term *= factor * (n - k);
+        z0 += term;
+    }
+    vec drop = n * log_minus_tangent(mu * load(block->saddle.on_scale + lane));
+    return (estimate){drop + load(block->series_offset + lane), mu, z0, z1};
+}
+
+INLINE estimate many_counts(const bf_marginal *like, const bf_many_block *block, size_t lane,
+                            vec mu) {
+    vec n = load(block->saddle.n + lane), r = load(block->saddle.m + lane);
+    /* A bright source on a poorly known background: few terms matter. */
+    vmask bright = less(r, splat(BF_SADDLE_SHAPE)) &
+                   less(SERIES_MARGIN * n * load(block->saddle.p + lane), mu);
+    vmask other = (vmask)~bright;
+    if (!any(other)) return series(block, lane, mu, bright);
+
+    best_background best = find_best_background(&block->saddle, lane, mu);
+    vec rho = best.on_background / best.on_mean, w = n * rho * rho;
+    /* Twice the distance in the exponent to the other saddle: -2 n g(-rho), and r's share. */
+    vec size = w * (1 + rho * (2. / 3 + rho * 0.5)) + SADDLE_SIZE / BF_SADDLE_SHAPE * r;
+    /* The peak is near b = 0, in units of its width, and so far from Gaussian. */
+    vmask skewed = less(size, splat(SADDLE_SIZE));
+    estimate result = {best.log_height, best.on_mean, splat(0), splat(0)};
+    /* Otherwise the on or the off counts fix the background well. */
+    if (any((vmask)~skewed))
+        saddle_point(&result, r, rho, w, min_lanes(choose(skewed, splat(INFINITY), size)));
+    if (any(skewed & other)) {
+        estimate integral = result;
+        quadrature(&integral, like, n, r, rho);
+        return choose_estimate(skewed, integral, result);
+    }
+    return any(skewed) ? choose_estimate(skewed, series(block, lane, mu, skewed), result) : result;
+}

@@ -1,0 +1,9 @@
+#include "kernels.h"
+
+const bf_kernel_table KERNEL(table) = {
+    .likelihood = {[BF_POISSON] = KERNEL(poisson),
+                   [BF_PROFILE] = KERNEL(profile),
+                   [BF_MARGINAL] = KERNEL(marginal)},
+    .model = KERNEL(model),
+    .fold = KERNEL(fold),
+};

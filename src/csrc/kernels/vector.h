@@ -1,0 +1,149 @@
+/* The vector type that every kernel is written in. Only this file knows the instruction set. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define LANES 8
+#elif defined(__AVX2__)
+#define LANES 4
+#else
+#define LANES 2
+#endif
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
+#define EACH_LANE(lane) UNROLL for (int lane = 0; lane < LANES; lane++)
+
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef uint64_t vbits __attribute__((vector_size(8 * LANES)));
+typedef float vfloat __attribute__((vector_size(4 * LANES)));
+
+/* Subtracting zero, unlike adding it, is exact for -0 and so compiles to a bare broadcast. */
+INLINE vec splat(double x) { return x - (vec){0}; }
+
+INLINE vec load(const double *source) {
+    vec x;
+    memcpy(&x, source, sizeof x);
+    return x;
+}
+
+INLINE void store(double *target, vec x) { memcpy(target, &x, sizeof x); }
+
+/* A vmask holds one truth value a lane. AVX-512 keeps these in registers of their own. */
+#if LANES == 8
+typedef __mmask8 vmask;
+INLINE vmask less(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+INLINE vmask equal(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ); }
+INLINE vec choose(vmask mask, vec yes, vec no) { return _mm512_mask_blend_pd(mask, no, yes); }
+INLINE bool any(vmask mask) { return mask != 0; }
+INLINE vmask first_lanes(size_t count) { return (vmask)((1u << count) - 1); }
+INLINE vec load_first(const double *source, size_t count) {
+    return _mm512_maskz_loadu_pd(first_lanes(count), source);
+}
+INLINE void store_first(double *target, vec x, size_t count) {
+    _mm512_mask_storeu_pd(target, first_lanes(count), x);
+}
+#else
+typedef vbits vmask;
+INLINE vmask less(vec a, vec b) { return (vmask)(a < b); }
+INLINE vmask equal(vec a, vec b) { return (vmask)(a == b); }
+#if LANES == 4
+INLINE vec choose(vmask mask, vec yes, vec no) { return _mm256_blendv_pd(no, yes, (vec)mask); }
+INLINE bool any(vmask mask) { return _mm256_movemask_pd((vec)mask) != 0; }
+#else
+INLINE vec choose(vmask mask, vec yes, vec no) {
+    return (vec)((mask & (vbits)yes) | (~mask & (vbits)no));
+}
+INLINE bool any(vmask mask) { return (mask[0] | mask[1]) != 0; }
+#endif
+INLINE vec load_first(const double *source, size_t count) {
+    vec x = {0};
+    EACH_LANE(lane) if ((size_t)lane < count) x[lane] = source[lane];
+    return x;
+}
+INLINE void store_first(double *target, vec x, size_t count) {
+    EACH_LANE(lane) if ((size_t)lane < count) target[lane] = x[lane];
+}
+#endif
+
+/* For the end of a caller's array, where fewer than LANES values may be left. The rest are 0. */
+INLINE vec load_up_to(const double *source, size_t left) {
+    return __builtin_expect(left >= LANES, 1) ? load(source) : load_first(source, left);
+}
+
+INLINE void store_up_to(double *target, vec x, size_t left) {
+    if (__builtin_expect(left >= LANES, 1)) store(target, x);
+    else store_first(target, x, left);
+}
+
+/* vmin and vmax return b if either is NaN. */
+#if defined(__x86_64__)
+#if LANES == 8
+#define NATIVE(name) _mm512_##name
+#elif LANES == 4
+#define NATIVE(name) _mm256_##name
+#else
+#define NATIVE(name) _mm_##name
+#endif
+INLINE vec vmin(vec a, vec b) { return NATIVE(min_pd)(a, b); }
+INLINE vec vmax(vec a, vec b) { return NATIVE(max_pd)(a, b); }
+INLINE vec vsqrt(vec x) { return NATIVE(sqrt_pd)(x); }
+#else
+INLINE vec vmin(vec a, vec b) { return choose(less(a, b), a, b); }
+INLINE vec vmax(vec a, vec b) { return choose(less(b, a), a, b); }
+INLINE vec vsqrt(vec x) {
+    EACH_LANE(lane) x[lane] = sqrt(x[lane]);
+    return x;
+}
+#endif
+
+INLINE vec vabs(vec x) { return (vec)((vbits)x & (UINT64_MAX >> 1)); }
+
+INLINE vec load_floats(const float *source) {
+    vfloat x;
+    memcpy(&x, source, sizeof x);
+#if LANES > 2
+    return NATIVE(cvtps_pd)(x); /* GCC 12 would convert in two halves. */
+#else
+    return __builtin_convertvector(x, vec);
+#endif
+}
+
+/* Scalar loads and stores: the gather and scatter instructions are slower on many processors. */
+INLINE vec gather(const double *source, const uint32_t *index) {
+#if LANES == 8
+    return (vec){source[index[0]], source[index[1]], source[index[2]], source[index[3]],
+                 source[index[4]], source[index[5]], source[index[6]], source[index[7]]};
+#elif LANES == 4
+    return (vec){source[index[0]], source[index[1]], source[index[2]], source[index[3]]};
+#else
+    return (vec){source[index[0]], source[index[1]]};
+#endif
+}
+
+INLINE void scatter(double *target, const uint32_t *index, vec x) {
+    EACH_LANE(lane) target[index[lane]] = x[lane];
+}
+
+INLINE double sum_lanes(vec x) {
+    double part[LANES];
+    store(part, x);
+    UNROLL for (int half = LANES / 2; half; half /= 2)
+        UNROLL for (int lane = 0; lane < half; lane++) part[lane] += part[lane + half];
+    return part[0];
+}
+
+INLINE double min_lanes(vec x) {
+    double least = x[0];
+    EACH_LANE(lane) least = x[lane] < least ? x[lane] : least;
+    return least;
+}

@@ -1,0 +1,54 @@
+/* What all likelihoods share, including the one slow path for odd values of mu. */
+#include "likelihood.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "memory.h"
+
+void *bf_likelihood_allocate(bf_likelihood_kind kind, size_t bins, size_t head, size_t bytes,
+                             char **rest) {
+    size_t total = bf_round_up(head, BF_CACHE_LINE) + bytes;
+    if (!(*rest = bf_allocate(total))) return NULL;
+    memset(*rest, 0, total);
+    bf_likelihood *like = bf_carve(rest, head);
+    *like = (bf_likelihood){.kind = kind, .bins = bins};
+    return like;
+}
+
+void bf_likelihood_free(bf_likelihood *like) { free(like); }
+
+double bf_likelihood_constant(const bf_likelihood *like) { return like->constant; }
+
+double bf_log_poisson_peak(double n) {
+    if (n == 0) return 0;
+    /* tgamma, because lgamma writes to a global. */
+    if (n < 16) return n * log(n) - n - log(tgamma(n + 1));
+    /* Stirling's series (DLMF 5.11.1), which avoids the cancellation above. */
+    const double two_pi = 6.283185307179586, s = 1 / (n * n);
+    double series = 1. / 12 - s * (1. / 360 - s * (1. / 1260 - s * (1. / 1680 - s / 1188)));
+    return -0.5 * log(two_pi * n) - series / n;
+}
+
+/* Valid values that the kernels refuse are -0 and those past BF_LARGEST_MU, where every
+ * likelihood falls as -mu to far better than rounding. */
+static bf_status evaluate_odd(const bf_likelihood *like, const double *mu, double *value,
+                              double *gradient) {
+    for (size_t k = 0; k < like->bins; k++)
+        if (!(mu[k] >= 0 && mu[k] < INFINITY)) return BF_INVALID;
+    double *tame = malloc(like->bins * sizeof *tame), excess = 0;
+    if (!tame) return BF_NO_MEMORY;
+    for (size_t k = 0; k < like->bins; k++) {
+        tame[k] = fmin(fabs(mu[k]), BF_LARGEST_MU);
+        excess += mu[k] - tame[k];
+    }
+    *value = bf_kernels->likelihood[like->kind](like, tame, gradient) - excess;
+    free(tame);
+    return BF_OK;
+}
+
+bf_status bf_likelihood_evaluate(const bf_likelihood *like, const double *mu, double *value,
+                                 double *gradient) {
+    *value = bf_kernels->likelihood[like->kind](like, mu, gradient);
+    return isnan(*value) ? evaluate_odd(like, mu, value, gradient) : BF_OK;
+}

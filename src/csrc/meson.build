@@ -1,0 +1,50 @@
+csrc_include = include_directories('.')
+libm = meson.get_compiler('c').find_library('m', required: false)
+
+# Strict C11 emits no fused multiply-add unless asked. Never -ffast-math: it would make the whole
+# process flush subnormals.
+csrc_args = ['-ffp-contract=fast', '-fno-math-errno', '-Wshadow', '-Wconversion']
+
+variants = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  variants += {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': ['-mavx512f', '-mavx512dq', '-mfma'],
+  }
+endif
+
+kernel_sources = files(
+  'kernels/fold.c',
+  'kernels/marginal.c',
+  'kernels/model.c',
+  'kernels/poisson.c',
+  'kernels/profile.c',
+  'kernels/table.c',
+)
+
+kernel_libraries = []
+foreach name, flags : variants
+  kernel_libraries += static_library(
+    'kernels_' + name,
+    kernel_sources,
+    c_args: csrc_args + flags + ['-DBF_VARIANT=' + name],
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
+csrc = declare_dependency(
+  include_directories: csrc_include,
+  dependencies: libm,
+  link_with: static_library(
+    'bayes_fast',
+    'dispatch.c',
+    'likelihood.c',
+    'marginal_setup.c',
+    'poisson_setup.c',
+    'profile_setup.c',
+    'spectrum.c',
+    c_args: csrc_args,
+    link_with: kernel_libraries,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)
