@@ -15,7 +15,7 @@ typedef enum { BF_OK, BF_INVALID, BF_NO_MEMORY } bf_status;
 
 /* The name of the index-th variant that this processor can run, slowest first; then NULL. */
 const char *bf_variant_name(size_t index);
-/* Call once, before anything else. */
+/* Call while no other thread is in the library. The default is the baseline. */
 void bf_use_variant(size_t index);
 
 /* Likelihoods of binned counts. */

@@ -31,18 +31,24 @@ typedef struct {
     bf_poisson_block *block;
 } bf_poisson;
 
-/* Bins with n ~ Poisson(mu + alpha b) and m ~ Poisson(b); p = alpha / (1 + alpha). */
+/* Bins with n ~ Poisson(mu + alpha b), n > 0, and m ~ Poisson(b); p = alpha / (1 + alpha).
+ * Padding repeats a bin with a weight of 0. */
 typedef struct {
-    double n[BF_WIDEST], m[BF_WIDEST], p[BF_WIDEST], inverse_p[BF_WIDEST];
-    double on_scale[BF_WIDEST];  /* 1 / max(n, 1), or 1 / n for a fraction */
-    double off_scale[BF_WIDEST]; /* (1 - p) times the same of m */
+    double n[BF_WIDEST], m[BF_WIDEST], p[BF_WIDEST], inverse_p[BF_WIDEST], weight[BF_WIDEST];
+    double on_scale[BF_WIDEST];  /* 1 / n */
+    double off_scale[BF_WIDEST]; /* (1 - p) / m, or 1 - p where m = 0 */
+    uint32_t bin[2 * BF_WIDEST]; /* Half used, to fill a cache line. */
 } bf_onoff_block;
 
-void bf_onoff_block_set(bf_onoff_block *block, size_t lane, double n, double m, double alpha);
+void bf_onoff_block_set(bf_onoff_block *block, size_t lane, size_t bin, double n, double m,
+                        double alpha, double weight);
 
 typedef struct {
     bf_likelihood head;
+    size_t blocks;
     bf_onoff_block *block;
+    double *is_empty;    /* For each bin, 1 if n = 0, else 0. */
+    double empty_height; /* What those bins give at mu = 0. */
 } bf_profile;
 
 /* The marginal. Bins with 1 to BF_FEW_COUNTS on counts go in groups of similar counts. A group is
@@ -57,11 +63,10 @@ typedef struct {
     uint8_t least, most;
 } bf_count_range;
 
-/* Bins with more. `saddle` holds n - 1 and r as its n and m. Padding repeats a bin, unweighted. */
+/* Bins with more. `saddle` holds n - 1 and r as its n and m. */
 typedef struct {
     bf_onoff_block saddle;
-    double series_offset[BF_WIDEST], weight[BF_WIDEST];
-    uint32_t bin[2 * BF_WIDEST]; /* Half used, to fill a cache line. */
+    double series_offset[BF_WIDEST];
 } bf_many_block;
 
 /* From this r on, the saddle-point expansion holds for every mu. */

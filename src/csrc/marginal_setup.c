@@ -66,10 +66,8 @@ static double set_many(bf_marginal *like, size_t slot, const data *d, size_t k, 
     size_t lane = slot % BF_WIDEST;
     double n = d->n_on[k], r = shape_of(d, k), alpha = scaled_alpha(d, k);
     double off_peak = log(r) + bf_log_poisson_peak(r);
-    bf_onoff_block_set(&block->saddle, lane, n - 1, r, alpha);
+    bf_onoff_block_set(&block->saddle, lane, k, n - 1, r, alpha, weight);
     block->series_offset[lane] = -r * log1p(alpha) - off_peak;
-    block->weight[lane] = weight;
-    block->bin[lane] = (uint32_t)k;
     return bf_log_poisson_peak(n - 1) - log(n) + off_peak;
 }
 

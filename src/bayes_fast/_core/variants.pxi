@@ -14,10 +14,17 @@ def instruction_set():
     return chosen_set
 
 
-cdef str chosen_set = os.environ.get("BAYES_FAST_SIMD") or list(instruction_sets()).pop()
-if chosen_set not in instruction_sets():
-    raise ImportError(
-        f"BAYES_FAST_SIMD is {chosen_set!r}, but this processor runs only "
-        + ", ".join(instruction_sets())
-    )
-c.bf_use_variant(instruction_sets().index(chosen_set))
+def use_instruction_set(name):
+    """Switch every kernel. Outside tests, this happens once, at import."""
+    global chosen_set
+    available = instruction_sets()
+    if name not in available:
+        raise ValueError(
+            f"BAYES_FAST_SIMD is {name!r}, but this processor runs only {', '.join(available)}"
+        )
+    c.bf_use_variant(available.index(name))
+    chosen_set = name
+
+
+cdef object chosen_set
+use_instruction_set(os.environ.get("BAYES_FAST_SIMD") or list(instruction_sets()).pop())

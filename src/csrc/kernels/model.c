@@ -4,18 +4,29 @@
 
 /* Parameters: index, norm, pivot. Table: the middle and the half-width of each piece in ln E. */
 static void power_law(const double *parameters, const double *table, size_t pieces, double *out) {
-    static const double sinh_series[] = {2, 2. / 6, 2. / 120, 2. / 5040, 2. / 362880};
-    const double slope = 1 - parameters[0], log_pivot = log(parameters[2]);
-    const double scale = parameters[1] * parameters[2];
+    const double slope = 1 - parameters[0], offset = -slope * log(parameters[2]);
+    const double scale = parameters[1] * parameters[2], square = slope * slope;
+    const double *middle = table, *half_width = table + pieces;
+    /* A difference of two powers would cancel in narrow bins, and be 0 / 0 at index 1. This is
+     * the series of 2 sinh(slope h) / slope, good to 2e-13 while |slope h| < NARROW. */
+    const double NARROW = 1. / 32, series[] = {2 * scale, scale * square / 3,
+                                               scale * square * square / 60};
+    vec widest = splat(0);
+    for (size_t panel = 0; panel < pieces; panel += BF_PANEL)
+        UNROLL for (size_t v = 0; v < BF_PANEL / LANES; v++) {
+            size_t k = panel + v * LANES;
+            vec h = load(half_width + k);
+            widest = vmax(widest, h);
+            store(out + k, vexp(slope * load(middle + k) + offset) *
+                               (h * (series[0] + h * h * (series[1] + h * h * series[2]))));
+        }
+    if (!any(less(splat(NARROW), fabs(slope) * widest))) return;
     for (size_t k = 0; k < pieces; k += LANES) {
-        vec middle = slope * (load(table + k) - log_pivot), half_width = load(table + pieces + k);
-        vec half = slope * half_width;
-        /* A difference of two powers would cancel in narrow bins, and be 0 / 0 at index 1. */
-        vec integral = vexp(middle) * half_width * POLYNOMIAL(half * half, sinh_series);
-        vmask wide = less(splat(0.125), vabs(half));
-        if (any(wide))
-            integral = choose(wide, (vexp(middle + half) - vexp(middle - half)) / slope, integral);
-        store(out + k, scale * integral);
+        vec centre = slope * load(middle + k) + offset, half = slope * load(half_width + k);
+        vmask wide = less(splat(NARROW), vabs(half));
+        if (!any(wide)) continue;
+        vec integral = scale / slope * (vexp(centre + half) - vexp(centre - half));
+        store(out + k, choose(wide, integral, load(out + k)));
     }
 }
 
