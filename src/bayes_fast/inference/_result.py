@@ -1,6 +1,7 @@
 """What a fit returns, or raises."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,11 +44,18 @@ class Result:
             for name, row in zip(self.names, rows, strict=True)
         }
 
-    def table(self, level: float = 0.9) -> str:
-        """Return the summary as text, rounded to the precision that the interval warrants."""
-        rows = [[name, *_rounded(entry)] for name, entry in self.summary(level).items()]
+    def table(self, level: float = 0.9, truth: Mapping[str, float] | None = None) -> str:
+        """Return the summary as text, rounded to the precision that the interval warrants.
+
+        `truth`, for a simulation, adds a column with each parameter's true value.
+        """
+        entries = self.summary(level)
         percent = f"{100 * level:.10g}%"
-        rows.insert(0, ["parameter", "mode", "median", f"{percent} low", f"{percent} high"])
+        rows = [["parameter", "mode", "median", f"{percent} low", f"{percent} high"]]
+        if truth is not None:
+            entries = {name: entry | {"truth": truth[name]} for name, entry in entries.items()}
+            rows[0].append("truth")
+        rows += [[name, *_rounded(entry)] for name, entry in entries.items()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join(
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])

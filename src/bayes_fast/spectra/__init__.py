@@ -1,0 +1,1 @@
+"""Spectra, their responses, and the problem of fitting a model to them."""

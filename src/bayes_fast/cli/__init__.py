@@ -1,0 +1,39 @@
+"""The `bayes-fast` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bayes_fast import ConvergenceError, __version__, instruction_set
+from bayes_fast.cli import demo, fit
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, _one_line(f"{message} (see {self.prog} --help)"))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    parser = _Parser(prog="bayes-fast", description="Bayesian inference for counting experiments.")
+    version = f"bayes-fast {__version__} ({instruction_set()})"
+    parser.add_argument("--version", action="version", version=version)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in {"fit": fit, "demo": demo}.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        print(options.run(options), flush=True)
+    except (OSError, ValueError, MemoryError, ConvergenceError) as error:
+        sys.stderr.write(_one_line(str(error) or type(error).__name__))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _one_line(message: str) -> str:
+    return f"bayes-fast: error: {' '.join(message.split())}\n"

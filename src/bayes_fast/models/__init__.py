@@ -1,0 +1,8 @@
+"""Spectral models, with XSPEC's parameters and units. Combine them with + and *."""
+
+from bayes_fast.models.absorption import Wabs
+from bayes_fast.models.base import Component, Model
+from bayes_fast.models.continua import PowerLaw
+from bayes_fast.models.expression import parse
+
+__all__ = ["Component", "Model", "PowerLaw", "Wabs", "parse"]

@@ -1,0 +1,88 @@
+"""A response packed for the compiled fold, with only what a likelihood needs of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_fast._core.compiled import PANEL, Fold
+from bayes_fast.spectra.program import compile_model, padded
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from scipy.sparse import csr_array
+
+    from bayes_fast._arrays import BoolArray, FloatArray
+    from bayes_fast.likelihoods import BinnedLikelihood
+    from bayes_fast.models import Model
+    from bayes_fast.spectra.response import Response
+    from bayes_fast.spectra.spectrum import Spectrum
+
+
+@dataclass(frozen=True)
+class PackedResponse:
+    """The fields of `bf_response`, as described in src/csrc/bayes_fast.h."""
+
+    bins: int
+    blocks: NDArray[np.floating[Any]]
+    panel_start: NDArray[np.uint32]
+    column: NDArray[np.uint32]
+    bin: NDArray[np.uint32]
+    exposure: FloatArray
+    merged: FloatArray | None
+    merged_bin: int
+
+
+def seen_energies(response: Response) -> BoolArray:
+    """Return which energy bins give counts in some bin of the spectrum."""
+    seen = np.zeros(response.area.size, bool)
+    seen[response.matrix.indices] = True
+    return seen & (response.area > 0)
+
+
+def build_fold(spectrum: Spectrum, model: Model, likelihood: BinnedLikelihood | None) -> Fold:
+    """Return the fold that feeds `likelihood`, or, without one, that gives every bin's counts."""
+    response = spectrum.response
+    # A bin that starts at 0 keV is left out, because a power law diverges there.
+    used = seen_energies(response) & (response.energy_low > 0)
+    if not used.any():
+        raise ValueError(f"the response of {spectrum.name} is zero in every channel kept")
+    program = compile_model(
+        model, response.energy_low[used], response.energy_high[used], response.area[used]
+    )
+    mergeable = np.zeros(spectrum.n_on.size, bool) if likelihood is None else likelihood.mergeable
+    return Fold(program, _pack(response.matrix[:, used], spectrum.exposure, mergeable), likelihood)
+
+
+def _pack(
+    matrix: csr_array[Any, tuple[int, int]], exposure: FloatArray, mergeable: BoolArray
+) -> PackedResponse:
+    # A row with a negative element may need its sum raised to 0, so it stays on its own.
+    merge = mergeable.copy()
+    merge[np.searchsorted(matrix.indptr, np.flatnonzero(matrix.data < 0), side="right") - 1] = False
+    rows = np.flatnonzero(~merge)
+    kept: Any = matrix[rows]
+    kept.resize((rows.size + -rows.size % PANEL, matrix.shape[1]))
+    panels = kept.tobsr(blocksize=(PANEL, 1))
+    panels.sort_indices()
+    return PackedResponse(
+        bins=merge.size,
+        blocks=_on_cache_line(panels.data),
+        panel_start=panels.indptr.astype(np.uint32),
+        column=panels.indices.astype(np.uint32),
+        bin=rows.astype(np.uint32),
+        exposure=padded(exposure[rows]),
+        merged=padded((exposure * merge) @ matrix) if merge.any() else None,
+        merged_bin=int(np.argmax(merge)),
+    )
+
+
+def _on_cache_line(values: NDArray[Any]) -> NDArray[Any]:
+    """Return a flat copy that starts on a 64-byte boundary, so that no load spans two lines."""
+    room = np.empty(values.size + 64, values.dtype)
+    start = -room.ctypes.data % 64 // values.itemsize
+    aligned = room[start : start + values.size]
+    aligned[:] = values.ravel()
+    return aligned

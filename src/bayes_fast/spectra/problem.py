@@ -1,0 +1,157 @@
+"""The problem of fitting one model to one or more spectra."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_fast._arrays import FloatArray, as_floats, require
+from bayes_fast._core.compiled import Fold, Forward
+from bayes_fast.inference import Problem
+from bayes_fast.likelihoods import Background, BinnedLikelihood, OnOffLikelihood, PoissonLikelihood
+from bayes_fast.likelihoods.onoff import check_background
+from bayes_fast.models.base import Model, Parameter
+from bayes_fast.priors import Prior
+from bayes_fast.spectra.fold import build_fold, seen_energies
+from bayes_fast.spectra.spectrum import Spectrum
+
+DEFAULT_BACKGROUND: Background = "profile"
+
+
+class SpectralProblem(Problem):
+    """The likelihood of a model's free parameters, given spectra, with their priors.
+
+    Args:
+        spectra: One spectrum or several, which then share every parameter.
+        model: A photon spectrum, built from `bayes_fast.models`.
+        background: As in `OnOffLikelihood`. A spectrum with no background is plain Poisson.
+    """
+
+    def __init__(
+        self,
+        spectra: Spectrum | Iterable[Spectrum],
+        model: Model,
+        background: Background = DEFAULT_BACKGROUND,
+    ) -> None:
+        check_background(background)
+        if not isinstance(model, Model):
+            raise TypeError(f"model is {model!r}, but must be built from bayes_fast.models")
+        if not model.is_additive:
+            raise ValueError("the model only absorbs; multiply it by a source, such as powerlaw")
+        self._spectra = _as_spectra(spectra)
+        self._model = model
+        self._background = background
+        self._likelihoods = tuple(_likelihood(spectrum, background) for spectrum in self._spectra)
+        self._forward = self._forward_to(self._likelihoods)
+        priors = {p.name: p.setting for p in model.parameters if isinstance(p.setting, Prior)}
+        super().__init__(self._forward.log_likelihood, priors, vectorized=True)
+
+    @property
+    def spectra(self) -> tuple[Spectrum, ...]:
+        """The spectra, in the order given."""
+        return self._spectra
+
+    @property
+    def model(self) -> Model:
+        """The model, with its priors and fixed values."""
+        return self._model
+
+    @property
+    def likelihoods(self) -> tuple[BinnedLikelihood, ...]:
+        """The likelihood of each spectrum, as a function of its expected counts."""
+        return self._likelihoods
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Caveats about the data, to show with a result."""
+        notes = [note for spectrum in self._spectra for note in spectrum.notes]
+        for spectrum in self._spectra:
+            if (seen_energies(spectrum.response) & (spectrum.response.energy_low == 0)).any():
+                notes.append(f"{spectrum.name}: the energy bin that starts at 0 keV is left out")
+        return tuple(notes)
+
+    def log_likelihood(self, theta: ArrayLike) -> Any:
+        """Return ln L: a float for `theta` of shape (d,), an array for (n, d)."""
+        return self._forward.log_likelihood(theta)
+
+    def expected_counts(self, theta: ArrayLike) -> FloatArray:
+        """Return the source's expected counts, shape (..., bins), with the spectra end to end."""
+        counts = np.concatenate(self._counts_forward.counts(theta), axis=-1)
+        if not np.isfinite(counts).all():
+            raise OverflowError("theta gives more counts than floating point can hold")
+        return counts
+
+    def deviance(self, theta: ArrayLike) -> Any:
+        """Return the deviance of the likelihoods, summed over the spectra."""
+        counts = self._counts_forward.counts(theta)
+        return sum(like.deviance(mu) for like, mu in zip(self._likelihoods, counts, strict=True))
+
+    @cached_property
+    def _counts_forward(self) -> Forward:
+        return self._forward_to([None] * len(self._spectra))
+
+    def _forward_to(self, likelihoods: Sequence[BinnedLikelihood | None]) -> Forward:
+        pairs = zip(self._spectra, likelihoods, strict=True)
+        folds = [build_fold(spectrum, self._model, like) for spectrum, like in pairs]
+        return _CheckedForward(folds, self._model.parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._spectra, self._model, self._background)
+
+
+class _CheckedForward(Forward):
+    """The compiled path from parameters to counts, with the errors for a bad `theta`."""
+
+    def __init__(self, folds: list[Fold], parameters: list[Parameter]) -> None:
+        self._free = [p for p in parameters if isinstance(p.setting, Prior)]
+        super().__init__(
+            folds,
+            np.array([0 if isinstance(p.setting, Prior) else p.setting for p in parameters], float),
+            np.array([parameters.index(p) for p in self._free], np.uint32),
+            np.array([p.domain.low for p in self._free], float),
+            np.array([p.domain.high for p in self._free], float),
+        )
+
+    def _validated(self, theta: ArrayLike) -> FloatArray:
+        points = as_floats("theta", theta)
+        if points.shape[-1:] != (len(self._free),):
+            raise ValueError(
+                f"theta has shape {points.shape}, but its last axis must hold the parameters "
+                f"{tuple(p.name for p in self._free)}"
+            )
+        for column, parameter in enumerate(self._free):
+            values, domain = points[..., column], parameter.domain
+            valid = np.ones(points.shape, bool)
+            valid[..., column] = (values >= domain.low) & (values <= domain.high)
+            require("theta", points, valid, f"{domain.description}, as {parameter.name}")
+        return points
+
+
+def _as_spectra(spectra: Spectrum | Iterable[Spectrum]) -> tuple[Spectrum, ...]:
+    several = isinstance(spectra, Iterable) and not isinstance(spectra, str)
+    items: tuple[Any, ...] = tuple(spectra) if several else (spectra,)  # type: ignore[arg-type]
+    if not items:
+        raise ValueError("spectra is empty")
+    for item in items:
+        if not isinstance(item, Spectrum):
+            raise TypeError(f"spectra must come from read_spectrum or Spectrum, but holds {item!r}")
+    return items
+
+
+def _likelihood(spectrum: Spectrum, background: Background) -> BinnedLikelihood:
+    if spectrum.n_off is None or spectrum.alpha is None:
+        dead = spectrum.response.matrix @ spectrum.response.area <= 0
+        if (stray := np.flatnonzero(dead & (spectrum.n_on > 0))).size:
+            raise ValueError(
+                f"{spectrum.name} has counts at {spectrum.channel_low[stray[0]]:.4g} keV, but no "
+                "response there and no background to explain them; choose a narrower band"
+            )
+        return PoissonLikelihood(spectrum.n_on)
+    if spectrum.off_sigma is not None:
+        raise ValueError(
+            f"the background of {spectrum.name} is a model with Gaussian errors; "
+            "only a background of Poisson counts can be fitted"
+        )
+    return OnOffLikelihood(spectrum.n_on, spectrum.n_off, spectrum.alpha, background)
