@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from bayes_fast._core import compiled
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -15,3 +17,12 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the folder ../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="module", params=compiled.instruction_sets())
+def instruction_set(request):
+    """Run a test with each instruction set that this processor has."""
+    before = compiled.instruction_set()
+    compiled.use_instruction_set(request.param)
+    yield request.param
+    compiled.use_instruction_set(before)

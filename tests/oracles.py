@@ -12,7 +12,9 @@ def log_poisson(n, mean):
 
 
 def _log_negative_binomial(k, r, p):
-    return mp.loggamma(r + k) - mp.loggamma(r) - mp.loggamma(k + 1) + k * mp.log(p) + r * mp.log1p(-p)
+    return (
+        mp.loggamma(r + k) - mp.loggamma(r) - mp.loggamma(k + 1) + k * mp.log(p) + r * mp.log1p(-p)
+    )
 
 
 def _log_marginal_by_sum(n, r, p, mu):
@@ -20,7 +22,7 @@ def _log_marginal_by_sum(n, r, p, mu):
     for j in range(n):
         term *= mu * (n - j) / ((j + 1) * p * (r + (n - j - 1)))
         total += term
-    return _log_negative_binomial(n, r, p) - mu + mp.log(total)
+    return _log_negative_binomial(n, r, p) + mp.log(total)
 
 
 def _log_marginal_by_integral(n, r, p, mu):
@@ -48,7 +50,7 @@ def _log_marginal_by_integral(n, r, p, mu):
         while term > 1e-30:
             total += (term := integrand(x))
             x += direction
-    return peak + mp.log(total * step * width) - mu - mp.loggamma(n + 1) - mp.loggamma(r)
+    return peak + mp.log(total * step * width) - mp.loggamma(n + 1) - mp.loggamma(r)
 
 
 def marginal(n, m, alpha, mu, shape=1, rate=0, *, integrate=None):
@@ -57,8 +59,9 @@ def marginal(n, m, alpha, mu, shape=1, rate=0, *, integrate=None):
     p = mp.mpf(alpha) / (1 + mp.mpf(rate) + alpha)
     integrate = n > 300 if integrate is None else integrate
     method = _log_marginal_by_integral if integrate else _log_marginal_by_sum
+    # Both methods leave out the term -mu, which could swamp the difference that gives the slope.
     value = method(n, r, p, mu)
-    return float(value), float(mp.expm1(method(n - 1, r, p, mu) - value)) if n else -1.0
+    return float(value - mu), float(mp.expm1(method(n - 1, r, p, mu) - value)) if n else -1.0
 
 
 def profile(n, m, alpha, mu):

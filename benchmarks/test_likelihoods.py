@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from gammapy.stats.fit_statistics_cython import cash_sum_cython
+from sherpa.stats._statfcts import calc_wstat_stat
+
+import bayes_fast as bf
+
+pytestmark = pytest.mark.benchmark(max_time=0.05)
+
+ALPHA = 0.2
+each_size = pytest.mark.parametrize("bins", [1000, 100_000])
+each_level = pytest.mark.parametrize("level", [0.3, 3, 30, 100, 1e3, 1e6, 1e9], ids="{:g}".format)
+
+
+def simulate(bins, level):
+    """Return n_on, n_off and mu, with `level` counts a bin of which 30% are background."""
+    rng = np.random.default_rng(bins)
+    mu, background = 0.7 * level * rng.uniform(0.5, 1.5, bins), 0.3 * level
+    return 1.0 * rng.poisson(mu + background), 1.0 * rng.poisson(background / ALPHA, bins), mu
+
+
+def sherpa_w(n_on, n_off, mu):
+    ones = np.ones(mu.size)
+    return calc_wstat_stat, n_on, mu, np.int32([mu.size]), ones, ones, n_off, ones / ALPHA, 1e-25
+
+
+@each_level
+@each_size
+@pytest.mark.parametrize("background", ["flat", "profile"])
+def test_against_sherpa_w(race, background, bins, level):
+    n_on, n_off, mu = simulate(bins, level)
+    target = {"flat": {0.3: 30, 3: 30, 30: 8}.get(level, 2), "profile": 5}[background]
+    like = bf.OnOffLikelihood(n_on, n_off, ALPHA, background)
+    race((like, mu), sherpa_w(n_on, n_off, mu), target)
+
+
+@pytest.mark.parametrize("level", [150, 1e4, 1e9], ids="{:g}".format)
+@pytest.mark.parametrize("model", ["near_truth", "turning_point"])
+def test_flat_with_few_off_counts(race, model, level):
+    """At the turning point, which is a sixth of the truth here, every bin needs quadrature."""
+    rng = np.random.default_rng(0)
+    n_on, n_off = 1.0 * rng.poisson(level, 1000), 1.0 * rng.poisson(3, 1000)
+    mu = rng.normal(level, np.sqrt(level), 1000)
+    if model == "turning_point":
+        mu *= ALPHA / (1 + ALPHA)
+    race((bf.OnOffLikelihood(n_on, n_off, ALPHA, "flat"), mu), sherpa_w(n_on, n_off, mu), 2)
+
+
+@pytest.mark.parametrize("level", [0.3, 3, 1e6], ids="{:g}".format)
+@each_size
+def test_poisson_against_gammapy_cash(race, bins, level):
+    n, _, mu = simulate(bins, level)
+    race((bf.PoissonLikelihood(n), mu), (cash_sum_cython, n, mu), 2)
+
+
+@pytest.mark.parametrize("level", [0.3, 3, 30, 1e6], ids="{:g}".format)
+@pytest.mark.parametrize("background", bf.likelihoods.BACKGROUNDS)
+def test_gradient_against_value(race, background, level):
+    n_on, n_off, mu = simulate(1000, level)
+    like = bf.OnOffLikelihood(n_on, n_off, ALPHA, background)
+    race((like.value_and_grad, mu), (like, mu), 1 / 2.5)
+
+
+@pytest.mark.parametrize("level", [0.3, 30, 1e9], ids="{:g}".format)
+@pytest.mark.parametrize("background", bf.likelihoods.BACKGROUNDS)
+def test_build_1000_bins(benchmark, background, level):
+    n_on, n_off, _ = simulate(1000, level)
+    benchmark(bf.OnOffLikelihood, n_on, n_off, ALPHA, background)

@@ -1,0 +1,105 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from bayes_fast.cli import main
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "bayes_fast", *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+def as_json(capsys, *arguments):
+    assert main([*map(str, arguments), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.fixture
+def quasar(shared):
+    return shared / "data/chandra_3c273/3c273.pi"
+
+
+def test_demo_prints_the_truth_beside_the_result():
+    done = command("demo")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "90% high" in done.stdout
+    row = next(line for line in done.stdout.splitlines() if line.startswith("powerlaw.index"))
+    _, _, low, high, truth = map(float, row.split()[1:])
+    assert low < truth == 1.7 < high
+
+
+def test_demo_intervals_cover_the_truth(capsys):
+    covered = []
+    for seed in range(20):
+        output = as_json(capsys, "demo", "--seed", seed)
+        for name, entry in output["parameters"].items():
+            covered.append(entry["low"] < output["truth"][name] < entry["high"])
+    assert 30 <= sum(covered) < 40
+
+
+def test_3c273(capsys, quasar):
+    output = as_json(capsys, "fit", quasar, "--model=powerlaw", "--band=0.5:7", "--level=0.6827")
+    index = output["parameters"]["powerlaw.index"]
+    assert output["level"] == 0.6827
+    assert index["mode"] == pytest.approx(1.89, abs=0.02)
+    assert (index["high"] - index["low"]) / 2 == pytest.approx(0.06, abs=0.005)
+
+
+def test_options_reach_the_fit(capsys, quasar):
+    def fit(*options):
+        return as_json(capsys, "fit", quasar, "--model=powerlaw", *options)
+
+    flat = fit("--band=0.5:7", "--background=flat")
+    assert flat["parameters"]["powerlaw.index"]["mode"] == pytest.approx(2.00, abs=0.005)
+    assert fit("--band=0.5:7", "--backfile=none")["spectra"][0]["background"] is None
+    assert fit("--grouping")["spectra"][0]["bins"] == 46
+    assert fit("--band=0.5:1", "--band=2:7")["spectra"][0]["bins"] < flat["spectra"][0]["bins"]
+
+
+def test_absorption_can_be_free(capsys, quasar):
+    output = as_json(capsys, "fit", quasar, "--model=wabs*powerlaw", "--band=0.5:7")
+    assert list(output["parameters"]) == ["wabs.nh", "powerlaw.index", "powerlaw.norm"]
+    assert (
+        0 <= output["parameters"]["wabs.nh"]["low"] < output["parameters"]["wabs.nh"]["high"] < 0.2
+    )
+
+
+def assert_one_line(done, cause):
+    assert done.returncode != 0
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == 1
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "COMMAND"),
+        (["fit", "absent.pi", "--model=powerlaw"], "absent.pi"),
+        (["fit", "a.pi", "--model=bbody"], "bbody"),
+        (["fit", "a.pi", "--model=powerlaw", "--band=7"], "LOW:HIGH"),
+        (["fit", "a.pi", "b.pi", "--model=powerlaw", "--backfile=c.pi"], "once for each"),
+        (["demo", "--level=90"], "between 0 and 1"),
+        (["demo", "--seed=-1"], "whole number"),
+    ],
+)
+def test_bad_arguments_give_one_line(arguments, cause):
+    assert_one_line(command(*arguments), cause)
+
+
+def test_bad_files_give_one_line(quasar, shared, tmp_path):
+    for file in quasar.parent.iterdir():
+        shutil.copyfile(file, tmp_path / file.name)
+    fit = ["fit", tmp_path / quasar.name, "--model=powerlaw"]
+    other_arf = shared / "data/xmm_pn_ngc7793ulx4/PN.arf"
+    assert_one_line(command(*fit, "--ancrfile", other_arf), "PN.arf")
+    response = tmp_path / "3c273.rmf"
+    response.write_bytes(response.read_bytes()[:100_000])
+    assert_one_line(command(*fit), "3c273.rmf")
+    response.unlink()
+    assert_one_line(command(*fit), "3c273.rmf")
