@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from astropy import units
 from ogip_files import (
     AREA,
     ENERGY_EDGES,
@@ -154,3 +155,9 @@ def test_absurd_declared_size(tmp_path, pack, keyword, size):
 def test_importing_is_light():
     code = "import sys, bayes_fast.spectra.ogip; print({'astropy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+
+
+@pytest.mark.parametrize("band", [[1, 2] * units.s, (2, 12 * units.AA)])
+def test_band_in_bad_units(band):
+    with pytest.raises(ValueError, match="an energy, a wavelength or a frequency"):
+        read_spectrum("unread.pha", band)

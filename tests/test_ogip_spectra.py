@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pytest
+from astropy import units as u
 from numpy.testing import assert_allclose, assert_array_equal
 from ogip_files import (
     AREA,
@@ -74,6 +75,9 @@ def test_bad_channels_of_either_file_are_dropped(tmp_path, grouping, kept):
         ((0.7, 2.1), False, [0, 1]),
         ((0.71, 3.49), False, [1, 2]),
         ([(3.5, np.inf), (0, 1.4)], False, [0, 4, 5]),
+        ([700, 2100] * u.eV, False, [0, 1]),
+        ([3, 9] * u.AA, False, [1, 2, 3]),
+        ([(0 * u.nm, 3.5 * u.keV), [0, 3.4e17] * u.Hz], False, [0, 4, 5]),
         ((1.4, 4.9), True, [3, 4]),
         ((0, 4.2), True, [0, 3]),
     ],

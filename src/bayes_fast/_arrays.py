@@ -14,6 +14,9 @@ def as_floats(name: str, values: ArrayLike) -> FloatArray:
     """Return `values` as native, contiguous doubles, copied only if need be."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; select the valid ones first")
+    # NumPy would drop the unit of an astropy quantity or column without a word.
+    if (unit := getattr(values, "unit", None)) is not None and str(unit) not in ("", "ct"):
+        raise TypeError(f"{name} is in {unit}, but must be plain numbers in the documented unit")
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_fast._arrays import BoolArray, FloatArray, IndexArray, as_floats
+from bayes_fast._arrays import BoolArray, FloatArray, IndexArray
 from bayes_fast.spectra.ogip.errors import blaming
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import NDArray
     from scipy.sparse import csr_array
 
     from bayes_fast.spectra.ogip.pha import Pha
@@ -114,16 +114,6 @@ def group_numbers(source: Pha, grouping: bool) -> IndexArray:
         return np.arange(source.table.rows)
     with blaming(source.location):
         return np.cumsum(source.table.numbers("GROUPING", 0) != -1)
-
-
-def as_bands(band: ArrayLike | None) -> FloatArray:
-    """Return the (low, high) pairs in `band`, with shape (bands, 2)."""
-    bands = np.atleast_2d(as_floats("band", (-np.inf, np.inf) if band is None else band))
-    if bands.shape[1:] != (2,) or not bands.size or not (bands[:, 0] < bands[:, 1]).all():
-        raise ValueError(
-            f"band is {band!r}, but must be one or more pairs (low, high) in keV with low < high"
-        )
-    return bands
 
 
 def inside(bins: Bins, rmf: Rmf, bands: FloatArray) -> Bins:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_fast.spectra.ogip.arf import read_area
-from bayes_fast.spectra.ogip.channels import Bins, as_bands, group_numbers, inside, place
+from bayes_fast.spectra.ogip.bands import as_bands
+from bayes_fast.spectra.ogip.channels import Bins, group_numbers, inside, place
 from bayes_fast.spectra.ogip.errors import OgipError, blaming
 from bayes_fast.spectra.ogip.paths import FileName, Location, locate_companion, locate_spectrum
 from bayes_fast.spectra.ogip.pha import Pha, grating_background, read_background, read_source
@@ -43,7 +44,8 @@ def read_spectrum(
     Args:
         path: The source's PHA file.
         band: A pair (low, high) in keV, or several. The good channels that lie wholly inside
-            one of them are kept. By default all good channels are.
+            one of them are kept. By default all good channels are. Astropy quantities of
+            energy, wavelength or frequency are converted.
         backfile, respfile, ancrfile: Files to use instead of the header's, looked for in the
             working directory and then beside the spectrum. "none" means no file.
         row: The spectrum to take from a type II file, from 1. The same as `path{row}`.

@@ -1,4 +1,4 @@
-"""FITS tables as plain NumPy arrays. Nothing else in the package touches astropy."""
+"""FITS tables as plain NumPy arrays. Nothing else in the package touches astropy.io."""
 
 import threading
 import warnings
