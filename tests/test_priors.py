@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from astropy import units
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -15,6 +16,9 @@ REFERENCES = {
     LogUniform(1e-30, 1e30): stats.loguniform(1e-30, 1e30),
     LogUniform(2, 3): stats.loguniform(2, 3),
     Normal(2, 0.3): stats.norm(2, 0.3),
+    Normal(3, 2, low=2): stats.truncnorm(-0.5, np.inf, 3, 2),
+    Normal(0, 1, low=20, high=21): stats.truncnorm(20, 21),
+    Normal(0, 1, high=-20): stats.truncnorm(-np.inf, -20),
     Gamma(0.5, 4): stats.gamma(0.5, scale=0.25),
     Gamma(1, 2): stats.expon(scale=0.5),
     Gamma(30, 0.1): stats.gamma(30, scale=10),
@@ -35,7 +39,8 @@ def test_matches_scipy_inside_outside_and_on_the_ends(prior):
     ends = [end for end in prior.support if np.isfinite(end)]
     x = np.r_[reference.ppf(QUANTILES).ravel(), ends, -5, 1e31]
     assert_allclose(prior.logpdf(x), reference.logpdf(x), rtol=1e-11, atol=1e-13)
-    assert_allclose(prior.cdf(x), reference.cdf(x), rtol=1e-9, atol=1e-15)
+    # Twenty sigma out, rounding x alone moves the probability by 7e-14.
+    assert_allclose(prior.cdf(x), reference.cdf(x), rtol=1e-9, atol=1e-13)
 
 
 @every_prior
@@ -91,6 +96,11 @@ def test_gamma_without_a_rate_is_an_improper_power_law():
         (LogUniform, (0, 1), ValueError, "low is 0.0, but must be positive"),
         (Normal, (np.nan, 1), ValueError, "mean is nan"),
         (Normal, (0, 0), ValueError, "sigma is 0.0"),
+        (Normal, (0, 1, np.nan), ValueError, "low is nan"),
+        (Normal, (0, 1, 2, 1), ValueError, "high is 1.0, but must be above low"),
+        (Normal, (0, 1, 50), ValueError, "keeps too little"),
+        (Normal, (0, 1e20, 0, 1), ValueError, "keeps too little"),
+        (Normal, (0, 1 * units.TeV), TypeError, "sigma is in TeV"),
         (Gamma, (0, 1), ValueError, "shape is 0.0"),
         (Gamma, (1, -1), ValueError, "rate is -1.0"),
         (Beta, (-1, 1), ValueError, "a is -1.0"),

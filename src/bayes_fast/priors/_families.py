@@ -17,7 +17,7 @@ _BELOW_ONE = math.nextafter(1, 0)
 
 @dataclass(frozen=True)
 class _Family(Prior):
-    """A prior whose fields are all finite floats."""
+    """A prior whose fields are all floats, finite unless that is their default."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -25,7 +25,7 @@ class _Family(Prior):
             value = as_floats(label, getattr(self, field.name))
             if value.ndim:
                 raise TypeError(f"{label} must be one number, not an array of shape {value.shape}")
-            require(label, value, np.isfinite(value), "finite")
+            require(label, value, np.isfinite(value) | (value == field.default), "finite")
             object.__setattr__(self, field.name, float(value))
 
     def _require(self, name: str, valid: bool, rule: str) -> None:
@@ -95,34 +95,71 @@ class LogUniform(_Interval):
         return np.exp(self._of_log._ppf(q))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Normal(_Family):
-    """A Gaussian of standard deviation `sigma`."""
+    """A Gaussian of `mean` and `sigma`, cut to the range from `low` to `high` and renormalised."""
 
     mean: float
     sigma: float
+    low: float = -math.inf
+    high: float = math.inf
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("sigma", self.sigma > 0, "positive")
+        self._require("high", self.high > self.low, f"above low, which is {self.low!r}")
+        # The mass is a difference of two tails, so it can underflow or be lost to rounding.
+        if self._mass < max(1e-290, 1e-8 * min(self._cut_below, self._cut_above)):
+            raise ValueError(f"{self!r} keeps too little of the Gaussian to normalise")
 
     @property
     def support(self) -> tuple[float, float]:
-        return -math.inf, math.inf
+        return self.low, self.high
+
+    def __repr__(self) -> str:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        shown = (f"{name}={value!r}" for name, value in values.items() if math.isfinite(value))
+        return f"Normal({', '.join(shown)})"
+
+    @cached_property
+    def _cut_below(self) -> float:
+        return self._tail(self.mean - self.low)
+
+    @cached_property
+    def _cut_above(self) -> float:
+        return self._tail(self.high - self.mean)
+
+    @cached_property
+    def _mass(self) -> float:
+        if self.low > self.mean:
+            return self._tail(self.low - self.mean) - self._cut_above
+        return self._tail(self.mean - self.high) - self._cut_below
+
+    @cached_property
+    def _log_constant(self) -> float:
+        return -math.log(self.sigma * math.sqrt(math.tau)) - math.log(self._mass)
+
+    def _tail(self, distance: float) -> float:
+        return math.erfc(distance / self.sigma / math.sqrt(2)) / 2
 
     def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values:
         score = (x - self.mean) / self.sigma
-        return -0.5 * score * score - math.log(self.sigma * math.sqrt(math.tau))
+        return self._log_constant - 0.5 * score * score
 
     def _cdf(self, x: FloatArray) -> FloatArray:
         from scipy.special import ndtr
 
-        return ndtr((x - self.mean) / self.sigma)
+        # Far above the mean, only the mirrored tail keeps its precision.
+        scale = -self.sigma if self.low > self.mean else self.sigma
+        from_low = ndtr((x - self.mean) / scale) - ndtr((self.low - self.mean) / scale)
+        return np.asarray(np.abs(from_low) / self._mass)
 
     def _ppf(self, q: FloatArray) -> FloatArray:
         from scipy.special import ndtri
 
-        return self.mean + self.sigma * ndtri(q)
+        below, above = self._cut_below + q * self._mass, self._cut_above + (1 - q) * self._mass
+        # The smaller tail is the one that keeps its precision.
+        return self.mean + self.sigma * np.where(below < above, ndtri(below), -ndtri(above))
 
 
 @dataclass(frozen=True)
