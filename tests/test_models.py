@@ -95,12 +95,21 @@ def test_parameters_are_named_in_the_order_written():
         (lambda: PowerLaw(index="2"), "a number or a prior"),
         (lambda: PowerLaw(pivot=0), "above 0"),
         (lambda: PowerLaw(pivot=Uniform(1, 2)), "pivot must be a number"),
-        (lambda: Wabs(Normal(1, 1)), "wabs.nh must be .* reaches -inf"),
+        (lambda: Wabs(Uniform(-1, 1)), "wabs.nh must be .* reaches -1"),
+        (lambda: Wabs(Normal(-1, 0.01)), "keeps too little"),
     ],
 )
 def test_impossible_models_are_refused(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_a_normal_prior_is_cut_to_the_domain():
+    model = Wabs(Normal(0.02, 0.005)) * PowerLaw(Normal(2, 1), Normal(1, 1, high=3))
+    cut = [Normal(0.02, 0.005, low=0), Normal(2, 1), Normal(1, 1, low=0, high=3), 1]
+    assert [parameter.setting for parameter in model.parameters] == cut
+    assert "Wabs(nh=Normal(mean=0.02, sigma=0.005, low=0.0))" in repr(model)
+    assert parse(repr(model)).parameters == model.parameters
 
 
 def test_text_gives_the_same_model_as_python():

@@ -4,13 +4,13 @@ import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import ClassVar
 
 from bayes_fast._arrays import FloatArray
 from bayes_fast._core import compiled
-from bayes_fast.priors import Prior
+from bayes_fast.priors import Normal, Prior
 
 Setting = float | Prior
 """A number fixes a parameter, and a prior frees it."""
@@ -50,6 +50,14 @@ class Model(ABC):
     def postfix(self) -> Iterator["Model"]:
         """Yield the parts of the model, each operation after its operands."""
 
+    @abstractmethod
+    def _match(self, other: "Model", shared: set["Component"]) -> list["Component"] | None:
+        """Return the counterparts in `other` of this model's components, or None if unlike."""
+
+    def _alike_terms(self, shared: set["Component"]) -> Iterator[list[list["Component"]]]:
+        """Yield each set of alike terms of a sum or product, innermost first."""
+        yield from ()
+
     @property
     def components(self) -> list["Component"]:
         """The components in the order written. One object used twice is one component."""
@@ -58,12 +66,34 @@ class Model(ABC):
     @property
     def parameters(self) -> list[Parameter]:
         """Every parameter, free or fixed, in the order written."""
+        return [parameter for own in self._parameters_by_component().values() for parameter in own]
+
+    def exchangeable(self) -> list[list[tuple[str, ...]]]:
+        """Return groups of blocks of free parameters that can swap, in the form `Problem` takes.
+
+        Each block is a term of one sum or product, alike in kinds, priors and fixed values.
+        """
+        parameters = self._parameters_by_component()
+        uses = Counter(self.postfix())
+        # A component used twice cannot move, so it matches only itself and is in no block.
+        shared = {part for part in parameters if uses[part] > 1}
+        free = {
+            part: [p.name for p in own if isinstance(p.setting, Prior) and part not in shared]
+            for part, own in parameters.items()
+        }
+        groups = (
+            [tuple(name for part in term for name in free[part]) for term in terms]
+            for terms in self._alike_terms(shared)
+        )
+        return [group for group in groups if group[0]]
+
+    def _parameters_by_component(self) -> dict["Component", list[Parameter]]:
         seen: Counter[str] = Counter()
-        parameters = []
+        parameters = {}
         for component in self.components:
             seen[kind := component.name] += 1
             label = kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"
-            parameters += [
+            parameters[component] = [
                 Parameter(f"{label}.{name}", getattr(component, name), domain)
                 for name, domain in component.domains.items()
             ]
@@ -101,6 +131,40 @@ class Combination(Model):
         yield from self.right.postfix()
         yield self
 
+    def _terms(self) -> list[Model]:
+        """The operands, regardless of brackets: a + (b + c) has three."""
+        terms: list[Model] = []
+        for side in (self.left, self.right):
+            if isinstance(side, Combination) and side.operation == self.operation:
+                terms += side._terms()
+            else:
+                terms.append(side)
+        return terms
+
+    def _match(self, other: Model, shared: set["Component"]) -> list["Component"] | None:
+        if not isinstance(other, Combination) or other.operation != self.operation:
+            return None
+        unmatched, counterparts = other._terms(), []
+        for term in self._terms():
+            for candidate in unmatched:
+                if match := term._match(candidate, shared):
+                    counterparts += match
+                    unmatched.remove(candidate)
+                    break
+            else:
+                return None
+        return None if unmatched else counterparts
+
+    def _alike_terms(self, shared: set["Component"]) -> Iterator[list[list["Component"]]]:
+        terms = self._terms()
+        for term in terms:
+            yield from term._alike_terms(shared)
+        while terms:
+            matches = [terms[0]._match(term, shared) for term in terms]
+            terms = [term for term, match in zip(terms, matches, strict=True) if not match]
+            if len(alike := [match for match in matches if match]) > 1:
+                yield alike
+
     def __repr__(self) -> str:
         if self.operation == compiled.ADD:
             return f"({self.left!r} + {self.right!r})"
@@ -120,7 +184,8 @@ class Component(Model):
 
     def __post_init__(self) -> None:
         for name, domain in self.domains.items():
-            _check_setting(f"{self.name}.{name}", getattr(self, name), domain)
+            setting = _within_domain(f"{self.name}.{name}", getattr(self, name), domain)
+            object.__setattr__(self, name, setting)
 
     @property
     def is_additive(self) -> bool:
@@ -129,19 +194,31 @@ class Component(Model):
     def postfix(self) -> Iterator[Model]:
         yield self
 
+    def _match(self, other: Model, shared: set["Component"]) -> list["Component"] | None:
+        if other is self:
+            return [self]
+        if not isinstance(other, Component) or type(other) is not type(self):
+            return None
+        same = all(getattr(self, name) == getattr(other, name) for name in self.domains)
+        return [other] if same and shared.isdisjoint((self, other)) else None
+
     @abstractmethod
     def table(self, low: FloatArray, high: FloatArray) -> FloatArray:
         """Return the two rows of values that the kernel needs for pieces with these edges."""
 
 
-def _check_setting(name: str, setting: object, domain: Domain) -> None:
+def _within_domain(name: str, setting: object, domain: Domain) -> object:
+    """Return `setting`, cut to the domain if it is a Normal. Raise if any other leaves it."""
     if isinstance(setting, Prior):
         if setting.support[0] < domain.low and domain != REAL:
+            if isinstance(setting, Normal):
+                return replace(setting, low=domain.low)
             raise ValueError(
                 f"{name} must be {domain.description}, but its prior {setting!r} reaches "
-                f"{setting.support[0]:g}; use a Uniform, LogUniform or Gamma within that range"
+                f"{setting.support[0]:g}; use a prior within that range"
             )
     elif not isinstance(setting, Real):
         raise TypeError(f"{name} is {setting!r}, but must be a number or a prior")
     elif not domain.low <= float(setting) <= domain.high:
         raise ValueError(f"{name} is {setting!r}, but must be {domain.description}")
+    return setting

@@ -11,7 +11,9 @@ from bayes_fast.models.base import NOT_NEGATIVE, POSITIVE, REAL, Component, Doma
 from bayes_fast.priors import LogUniform, Prior, Uniform
 
 DEFAULT_INDEX = Uniform(-3, 9)
-DEFAULT_NORM = LogUniform(1e-30, 1e30)
+# From 0.01 to 1e12 keV, the default indices put the norm 1e-36 to 1e108 times the flux density.
+# This range therefore holds any flux density from 1e-44 to 1e22 photons/keV/cm2/s.
+DEFAULT_NORM = LogUniform(1e-80, 1e130)
 
 
 @dataclass(frozen=True, eq=False)
