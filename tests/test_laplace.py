@@ -58,6 +58,7 @@ def test_normal_prior_moves_the_posterior_but_not_the_mode(measured):
     assert result.mode == pytest.approx([measured], abs=2e-4)
     assert result.log_evidence == pytest.approx(stats.norm.logpdf(measured, 0, 5**0.5), abs=1e-6)
     assert_posterior(result, "x", stats.norm(measured / 5, 0.8**0.5).cdf)
+    assert any("far outside the interval of x" in note for note in result.notes) == (measured > 1)
 
 
 def test_log_normal_is_exact_under_a_log_uniform_prior():
@@ -128,9 +129,12 @@ def test_parameters_held_only_by_their_priors_are_noted():
     assert "flat in a, b" in result.notes[0]
 
 
-def two_modes(share):
+def two_modes(share, sharpness=5e7):
+    """Modes at x = -5 and 7. By default they are too narrow for a draw to hit by chance."""
     return lambda x, y: (
-        np.logaddexp(np.log1p(-share) - 50 * (x + 5) ** 2, np.log(share) - 50 * (x - 7) ** 2)
+        np.logaddexp(
+            np.log1p(-share) - sharpness * (x + 5) ** 2, np.log(share) - sharpness * (x - 7) ** 2
+        )
         - (y - x / 10) ** 2
     )
 
@@ -138,6 +142,41 @@ def two_modes(share):
 def test_a_minor_mode_is_noted():
     (note,) = fit(problem_of(two_modes(0.004), x=WIDE, y=WIDE)).notes
     assert note.startswith("about 0.4% of the posterior")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_that_the_draws_cover_is_kept_and_noted(seed):
+    result = fit(problem_of(two_modes(0.2, sharpness=1), x=WIDE, y=WIDE), seed=seed)
+    assert (result.samples[:, 0] > 1).mean() == pytest.approx(0.2, abs=0.015)
+    assert_evidence_covered(result, np.log(np.pi / 1600), 0.3)
+    assert result.notes == ("the samples include another peak, near x=7, y=0.7",)
+
+
+def test_the_mode_may_lie_in_a_covered_peak_that_the_prior_disfavours():
+    def log_likelihood(x):
+        return np.logaddexp(-2 * x**2, 1 - 2 * (x - 4) ** 2)
+
+    assert fit(problem_of(log_likelihood, x=Normal(0, 2))).mode == pytest.approx([4], abs=1e-3)
+
+
+@pytest.mark.parametrize("width", [1e200, 1e300, 1e305])
+def test_slopes_that_overflow_are_refused_with_advice(width):
+    def log_likelihood(x, y):
+        return np.log(y + 1e-4) - 1e6 * y * np.cosh(x / 20) - x**2
+
+    with pytest.raises(ConvergenceError, match="LogUniform"):
+        fit(problem_of(log_likelihood, x=WIDE, y=Uniform(0, width)))
+
+
+@pytest.mark.parametrize(("mean", "sigma"), [(0.5, 1), (-3, 1), (1e4, 1e-3)])
+def test_a_cut_normal_prior_gives_a_cut_normal_posterior(mean, sigma):
+    prior = Normal(mean, sigma, low=0)
+    result = fit(problem_of(stats.norm(mean, sigma).logpdf, x=prior))
+    narrower = sigma / 2**0.5
+    expected = stats.truncnorm(-mean / narrower, np.inf, mean, narrower)
+    assert_posterior(result, "x", expected.cdf, tolerance=0.01)
+    kept = special.log_ndtr(mean / narrower) - special.log_ndtr(mean / sigma)
+    assert result.log_evidence == pytest.approx(kept - np.log(2 * sigma * np.pi**0.5), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
-"""Fits of simulated spectra under the very wide priors that spectral models get by default."""
+"""Fits of spectra under the very wide priors that spectral models get by default."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from toy_spectra import ToySpectrum, on_grid
 
-from bayes_fast.inference import ConvergenceError, Problem, fit
+from bayes_fast import ConvergenceError, Problem, SpectralProblem, fit, read_spectrum
+from bayes_fast.models import PowerLaw, Wabs
 from bayes_fast.priors import Uniform
 
 POWER_LAW = [1.9, 1e-4]
@@ -90,3 +91,28 @@ def test_a_uniform_amplitude_and_a_known_shape_give_an_upper_limit():
     _, (cdf,) = on_grid(fixed, [edges])
     limit = fit(fixed).summary(0.8)["norm"]["high"]
     assert np.interp(limit, edges, cdf) == pytest.approx(0.9, abs=0.003)
+
+
+def test_a_shallow_dip_before_a_bound_is_no_reason_to_refuse(shared):
+    spectrum = read_spectrum(shared / "data/chandra_3c273/3c273.pi", band=(0.5, 7))
+    model = Wabs() * (PowerLaw() + PowerLaw(4, Uniform(0, 1)))
+    assert any("another peak" in n for n in fit(SpectralProblem(spectrum, model, "profile")).notes)
+
+
+def test_the_pivot_does_not_change_the_index_of_a_tev_source(shared):
+    spectrum = read_spectrum(shared / "data/hess_crab/pha_obs23523.fits", band=(5e9, 3e10))
+    far, near = (
+        fit(SpectralProblem(spectrum, PowerLaw(pivot=pivot), "profile")) for pivot in (1, 1e9)
+    )
+    assert far.summary()["powerlaw.index"] == pytest.approx(
+        near.summary()["powerlaw.index"], abs=0.1
+    )
+
+
+@pytest.mark.parametrize("index", [-2.8, 8.8])
+@pytest.mark.parametrize(("energy", "flux"), [(0.01, 1e10), (3e11, 1e-35)])
+def test_default_priors_reach_any_index_at_any_energy(energy, flux, index):
+    spectrum = ToySpectrum([index, flux * energy**index], 1e5, 100, band=(energy, 3 * energy))
+    result = fit(spectrum.problem())
+    assert result.mode[0] == pytest.approx(index, abs=0.1)
+    assert result.notes == ()

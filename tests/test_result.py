@@ -1,4 +1,6 @@
 import json
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -58,3 +60,19 @@ def test_text_states_the_level_the_evidence_and_the_notes():
 def test_level_must_be_a_probability(level):
     with pytest.raises(ValueError, match="level is"):
         result_of(x=RAMP).summary(level)
+
+
+def test_a_level_beyond_the_samples_is_refused_with_one_that_works():
+    result = result_of(x=RAMP)
+    with pytest.raises(ValueError, match=r"the highest usable level is 0\.998$"):
+        result.table(0.9999994)
+    assert result.summary(0.998)["x"]["high"] == pytest.approx(0.998)
+
+
+def test_the_estimate_of_a_refused_fit_can_be_printed():
+    assert "90% high" in repr(replace(result_of(x=RAMP), ess=1.0))
+
+
+def test_arrays_stay_read_only_through_a_pickle():
+    copy = pickle.loads(pickle.dumps(result_of(x=RAMP)))
+    assert not any(array.flags.writeable for array in (copy.samples, copy.mode, copy.covariance))

@@ -4,17 +4,18 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from bayes_fast.inference import Problem
-from bayes_fast.priors import LogUniform, Uniform
+from bayes_fast.models.continua import DEFAULT_NORM
+from bayes_fast.priors import Uniform
 
 PRIORS = {
     "index": Uniform(-3, 9),
-    "norm": LogUniform(1e-30, 1e30),
+    "norm": DEFAULT_NORM,
     "nh": Uniform(0, 100),
     "energy": Uniform(3, 7),
     "width": Uniform(0.05, 1),
-    "line": LogUniform(1e-30, 1e30),
+    "line": DEFAULT_NORM,
     "kt": Uniform(0.05, 0.5),
-    "thermal": LogUniform(1e-30, 1e30),
+    "thermal": DEFAULT_NORM,
 }
 
 

@@ -5,11 +5,11 @@ Here all starts share two batched calls an iteration, and each learns its own sc
 Coordinates are in units of the prior's width, so no frame or step needs to exceed one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_fast._arrays import BoolArray, FloatArray
+from bayes_fast._arrays import BoolArray, FloatArray, IndexArray
 from bayes_fast.inference._derivatives import LogDensity, apply, differentiate, shortest_moves
 
 _MAX_ITERATIONS = 150
@@ -18,6 +18,8 @@ _MAX_RESCALING = 100.0
 _GAIN_TOLERANCE = 1e-7
 _ON_BOUND_SIGMAS = 1e-6
 _LEAST_CURVATURE = 1e-3
+# Products of larger derivatives would overflow, so such a wall is treated like one of -inf.
+_STEEPEST = 1e150
 # Far from a peak the log density may be -1e30. Measuring it in units of this fraction of itself
 # keeps the differences well above its rounding error.
 _RESOLVED_FRACTION = 1e-8
@@ -44,6 +46,11 @@ class Peak:
         steps = np.linalg.solve(self.frame, (points - self.point).T)
         return np.asarray(np.linalg.norm(steps, axis=0))
 
+    def permuted(self, order: IndexArray) -> "Peak":
+        """Return the same peak with its coordinates in another order."""
+        point, frame, slope = self.point[order], self.frame[order], self.outward_slope[order]
+        return replace(self, point=point, frame=frame, outward_slope=slope)
+
 
 def climb(
     log_density: LogDensity,
@@ -62,14 +69,15 @@ def climb(
     for iteration in range(1, _MAX_ITERATIONS + 1):
         units = np.maximum(1, _RESOLVED_FRACTION * np.abs(heights))
         gradients, curvatures = differentiate(log_density, points, frames, low, high)
-        blocked = ~np.isfinite(gradients).all(axis=1)
-        gradients[blocked], curvatures[blocked] = 0, 0
         gradients /= units[:, np.newaxis]
         curvatures /= units[:, np.newaxis, np.newaxis]
+        slopes = np.linalg.solve(frames.swapaxes(1, 2), gradients[..., np.newaxis])[..., 0]
+        derivatives = np.hstack([slopes, curvatures.reshape(len(points), -1)])
+        blocked = ~(np.abs(derivatives) < _STEEPEST).all(axis=1)
+        gradients[blocked], slopes[blocked], curvatures[blocked] = 0, 0, 0
 
         margins = _ON_BOUND_SIGMAS * np.linalg.norm(frames, axis=2)
         sides = 1.0 * (points >= high - margins) - (points <= low + margins)
-        slopes = np.linalg.solve(frames.swapaxes(1, 2), gradients[..., np.newaxis])[..., 0]
         outward_slopes = np.maximum(0, sides * slopes)
         steps, gains = _feasible_steps(frames, gradients, curvatures, sides, outward_slopes > 0)
         rescalings, settled = _rescalings(frames, curvatures, outward_slopes)

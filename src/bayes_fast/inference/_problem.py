@@ -1,7 +1,7 @@
 """A log-likelihood joined to the priors of its parameters."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, as_floats, as_within, require
+from bayes_fast.inference._symmetry import Group, as_group
 from bayes_fast.priors import Prior
 
 _RETURNED = "the result of log_likelihood"
@@ -20,6 +21,10 @@ class Problem:
     The callable gets the parameters in the order of `priors`: one point of shape (d,), or, if
     `vectorized`, always a batch of shape (n, d). It returns -inf where the data are impossible.
 
+    `exchangeable` lists groups of blocks of names, such as [[("x1", "y1"), ("x2", "y2")]], where
+    swapping two blocks of a group leaves the likelihood as it was. A fit reports them in rising
+    order of their first parameter.
+
     The log densities here take `theta` of shape (d,) and return a float, or of shape (n, d) and
     return an array of shape (n,). A subclass may override `log_likelihood`; nothing bypasses it.
     """
@@ -29,6 +34,8 @@ class Problem:
         log_likelihood: Callable[[FloatArray], Any],
         priors: Mapping[str, Prior],
         vectorized: bool = False,
+        *,
+        exchangeable: Iterable[Iterable[Sequence[str]]] = (),
     ) -> None:
         if not callable(log_likelihood):
             raise TypeError(f"log_likelihood must be callable, not {log_likelihood!r}")
@@ -36,6 +43,7 @@ class Problem:
         self._function = log_likelihood
         self._priors = dict(priors)
         self._vectorized = vectorized
+        self._exchangeable = tuple(as_group(group, priors) for group in exchangeable)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -46,6 +54,11 @@ class Problem:
     def priors(self) -> Mapping[str, Prior]:
         """The prior of each parameter, read-only."""
         return MappingProxyType(self._priors)
+
+    @property
+    def exchangeable(self) -> tuple[Group, ...]:
+        """The groups of blocks of parameters that can swap."""
+        return self._exchangeable
 
     def log_likelihood(self, theta: ArrayLike) -> float | FloatArray:
         """Return ln L, whether or not `theta` lies within the priors."""

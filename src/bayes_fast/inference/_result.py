@@ -1,12 +1,17 @@
-"""What a fit returns, or raises."""
+"""What a fit returns."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_fast._arrays import FloatArray, frozen
+from bayes_fast.inference._formatting import aligned, rounded
+
+# With fewer effective samples beyond it, a quantile is biased inwards.
+_LEAST_IN_A_TAIL = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,10 +38,27 @@ class Result:
         for name in ("samples", "mode", "covariance"):
             object.__setattr__(self, name, frozen(getattr(self, name)))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickling and deep copies make arrays writeable again.
+        vars(self).update(state)
+        self.__post_init__()
+
+    @property
+    def highest_level(self) -> float:
+        """The highest level of an interval whose ends the samples resolve."""
+        level = math.floor(1e4 * (1 - 2 * _LEAST_IN_A_TAIL / self.ess)) / 1e4
+        # Only a refused fit falls below the default level, and it must still be printable.
+        return max(level, 0.9)
+
     def summary(self, level: float = 0.9) -> dict[str, dict[str, float]]:
         """Map each name to "mode", "median", and the equal-tailed interval's "low" and "high"."""
         if not 0 < level < 1:
             raise ValueError(f"level is {level!r}, but must be between 0 and 1, such as 0.9")
+        if level > self.highest_level:
+            raise ValueError(
+                f"level is {level!r}, but {self.ess:.0f} effective samples leave too few in "
+                f"each tail; the highest usable level is {self.highest_level}"
+            )
         quantiles = np.quantile(self.samples, [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
         rows = np.vstack([self.mode, quantiles]).T.tolist()
         return {
@@ -55,12 +77,8 @@ class Result:
         if truth is not None:
             entries = {name: entry | {"truth": truth[name]} for name, entry in entries.items()}
             rows[0].append("truth")
-        rows += [[name, *_rounded(entry)] for name, entry in entries.items()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in rows
-        )
+        rows += [[name, *rounded(entry)] for name, entry in entries.items()]
+        return aligned(rows)
 
     def __repr__(self) -> str:
         heading = (
@@ -68,35 +86,3 @@ class Result:
             f"+/- {self.log_evidence_error:.3f}, {self.ess:.0f} effective samples"
         )
         return "\n".join([heading, self.table(), *(f"note: {note}" for note in self.notes)])
-
-
-class ConvergenceError(RuntimeError):
-    """A fit cannot be trusted. `estimate` is what it reached, or None if it could not start."""
-
-    def __init__(self, message: str, estimate: Result | None = None) -> None:
-        super().__init__(message)
-        self.estimate = estimate
-
-
-def _rounded(entry: dict[str, float]) -> list[str]:
-    """Format one parameter's numbers to the second digit of the interval's shorter arm."""
-    arm = min(entry["median"] - entry["low"], entry["high"] - entry["median"])
-    largest = max(map(abs, entry.values()))
-    if not 0 < arm < math.inf:
-        return [f"{value:z.6g}" for value in entry.values()]
-    last_place = _exponent(arm) - 1
-    if 1e-2 <= largest < 1e5 and -12 <= last_place <= 3:
-        return [f"{value:z.{max(0, -last_place)}f}" for value in entry.values()]
-    return [_scientific(value, arm, entry["median"]) for value in entry.values()]
-
-
-def _scientific(value: float, arm: float, median: float) -> str:
-    if not value:
-        return "0"
-    # The far end of an interval that spans decades is not known to the shorter arm's precision.
-    scale = max(arm, abs(value - median) / 3)
-    return f"{value:.{max(1, _exponent(value) - _exponent(scale) + 1)}e}"
-
-
-def _exponent(value: float) -> int:
-    return math.floor(math.log10(abs(value)))

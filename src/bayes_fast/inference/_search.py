@@ -17,7 +17,10 @@ _WORTH_A_RESTART = 0.1
 
 
 def find_peaks(space: NaturalSpace, rng: np.random.Generator) -> list[Peak]:
-    """Return distinct peaks, highest first; none if the posterior was zero wherever tried."""
+    """Return distinct peaks, highest first; none if the posterior was zero wherever tried.
+
+    One peak stands for all its images under the space's symmetry.
+    """
     scan = _scan(space, rng)
     starts = _best(scan, space.log_posterior(scan), _SCAN_STARTS)
     peaks: list[Peak] = []
@@ -25,7 +28,7 @@ def find_peaks(space: NaturalSpace, rng: np.random.Generator) -> list[Peak]:
         if not len(starts):
             break
         record = peaks[0].height if peaks else -np.inf
-        peaks = _distinct(peaks + climb(space.log_posterior, starts, space.low, space.high))
+        peaks = distinct(space, peaks + climb(space.log_posterior, starts, space.low, space.high))
         if peaks[0].height < record + _WORTH_A_RESTART:
             break
         starts = np.vstack([_along_axes(space, peaks[0]), _in_open_axes(space, peaks[0], rng)])
@@ -81,13 +84,16 @@ def _best(points: FloatArray, heights: FloatArray, count: int) -> FloatArray:
     return points[order[heights[order] > -np.inf]]
 
 
-def _distinct(peaks: list[Peak]) -> list[Peak]:
-    """Sort by height, and drop any peak within a sigma of a better one."""
+def distinct(space: NaturalSpace, peaks: list[Peak]) -> list[Peak]:
+    """Sort by height, and drop any peak within a sigma of a better one or its images.
+
+    Each peak kept is the image whose exchangeable blocks are sorted.
+    """
     # Of climbs that differ in height only by noise, one that converged should stand for the rest.
     ranked = sorted(peaks, key=lambda peak: peak.height + 1e-3 * peak.converged, reverse=True)
     kept = []
     while ranked:
-        kept.append(ranked[0])
-        apart = ranked[0].sigmas_to(np.array([peak.point for peak in ranked])) > 1
+        kept.append(ranked[0].permuted(space.symmetry.ordering(ranked[0].point[np.newaxis])[0]))
+        apart = [ranked[0].sigmas_to(space.symmetry.images(p.point)).min() > 1 for p in ranked]
         ranked = [peak for peak, is_apart in zip(ranked, apart, strict=True) if is_apart]
     return kept

@@ -4,6 +4,7 @@ import numpy as np
 
 from bayes_fast._arrays import FloatArray
 from bayes_fast.inference._problem import Problem
+from bayes_fast.inference._symmetry import Symmetry
 from bayes_fast.priors import Prior
 
 _TAIL_OUTSIDE_BOX = 1e-6
@@ -25,6 +26,7 @@ class NaturalSpace:
         self.low: FloatArray = bounds[:, 0] / self._widths
         self.high: FloatArray = bounds[:, 1] / self._widths
         self.corner: FloatArray = box[:, 0] / self._widths
+        self.symmetry = Symmetry(problem.names, problem.exchangeable)
 
     def theta(self, points: FloatArray) -> FloatArray:
         """Return the parameters, in their own units."""
@@ -44,13 +46,12 @@ class NaturalSpace:
 
 
 def _natural_bulk(prior: Prior) -> FloatArray:
-    """Return the range of the natural coordinate, with far quantiles for its infinite ends."""
+    """Return the range of the natural coordinate, with far quantiles for its remote ends."""
     ends = prior.to_natural(np.array(prior.support))
-    if np.isfinite(ends).all():
-        return ends
     quantiles = prior.to_natural(prior.ppf([_TAIL_OUTSIDE_BOX, 1 - _TAIL_OUTSIDE_BOX]))
     # The round trip makes finite any quantile that was rounded onto an end of the support.
-    bulk = np.where(np.isfinite(ends), ends, prior.to_natural(prior.from_natural(quantiles)))
+    quantiles = prior.to_natural(prior.from_natural(quantiles))
+    bulk = np.where(np.abs(ends - quantiles) < np.ptp(quantiles), ends, quantiles)
     if not bulk[0] < bulk[1]:
         raise ValueError(f"{prior!r} is too narrow to resolve; fix the parameter instead")
     return bulk

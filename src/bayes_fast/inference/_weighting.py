@@ -1,17 +1,19 @@
 """Importance weights that turn draws from an approximation into draws from the posterior."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from bayes_fast._arrays import FloatArray
-from bayes_fast.inference._halton import halton
 from bayes_fast.inference._newton import Peak
+from bayes_fast.inference._proposals import Box, StudentT
 from bayes_fast.inference._space import NaturalSpace
 
 _DRAWS = 8192
 _BOX_DRAWS = 1024
+_PROBE_DRAWS = 512
 _MAX_REFINEMENTS = 8
 _NEIGHBOURS = 200
 _GOAL_ESS = 4000
@@ -47,70 +49,29 @@ class WeightedDraws:
         return self.points[rng.permutation(chosen)], min(ess, self.ess)
 
 
-@dataclass(frozen=True)
-class _StudentT:
-    """A multivariate t with four degrees of freedom and scale matrix `root @ root.T`."""
+class Mixture:
+    """All draws so far, each weighted as a draw from the mixture of all proposals so far.
 
-    centre: FloatArray
-    root: FloatArray
-    count: int = _DRAWS
+    Each proposal is shared evenly among its images under the space's symmetry. All images of a
+    draw then weigh the same, and the one nearest to `peak` is kept, so that there is one cloud.
+    """
 
-    def draw(self, rng: np.random.Generator) -> FloatArray:
-        from scipy.special import ndtri
-
-        cube = halton(self.count, len(self.centre) + 2, rng)
-        chi_squared = -2 * np.log(cube[:, :1] * cube[:, 1:2])
-        steps: FloatArray = ndtri(cube[:, 2:]) * np.sqrt(4 / chi_squared)
-        return self.centre + steps @ self.root.T
-
-    def logpdf(self, points: FloatArray) -> FloatArray:
-        half_d = len(self.centre) / 2
-        log_volume = half_d * math.log(4 * math.pi) + np.linalg.slogdet(self.root).logabsdet
-        log_falloff = (half_d + 2) * np.log1p(self.squared_distance(points) / 4)
-        return np.asarray(math.lgamma(half_d + 2) - log_volume - log_falloff)
-
-    def squared_distance(self, points: FloatArray) -> FloatArray:
-        steps = (points - self.centre) @ np.linalg.inv(self.root).T
-        return np.asarray(np.einsum("ij,ij->i", steps, steps))
-
-
-@dataclass(frozen=True)
-class _Box:
-    """Uniform over the bulk of the prior, so that mass far from the peak shows in the weights."""
-
-    corner: FloatArray
-    count: int = _BOX_DRAWS
-
-    def draw(self, rng: np.random.Generator) -> FloatArray:
-        return self.corner + halton(self.count, len(self.corner), rng)
-
-    def logpdf(self, points: FloatArray) -> FloatArray:
-        inside = ((points >= self.corner) & (points <= self.corner + 1)).all(axis=1)
-        return np.where(inside, 0, -np.inf)
-
-
-class _Mixture:
-    """All draws so far, each weighted as a draw from the mixture of all proposals so far."""
-
-    def __init__(self, space: NaturalSpace, rng: np.random.Generator) -> None:
-        self._space, self._rng = space, rng
-        self._proposals: list[_StudentT | _Box] = []
+    def __init__(self, space: NaturalSpace, peak: Peak, rng: np.random.Generator) -> None:
+        self._space, self._peak, self._rng = space, peak, rng
+        self._proposals: list[StudentT | Box] = []
         self._points = np.empty((0, len(space.low)))
         self._log_posterior = np.empty(0)
-        self._log_intensity = np.empty(0)  # of the expected number of draws in a unit volume
+        self._log_intensity = np.empty(0)
 
-    def add(self, proposal: _StudentT | _Box) -> None:
-        points = proposal.draw(self._rng)
-        points = points[((points >= self._space.low) & (points <= self._space.high)).all(axis=1)]
-        earlier = np.full(len(points), -np.inf)
-        for other in self._proposals:
-            earlier = np.logaddexp(earlier, math.log(other.count) + other.logpdf(points))
+    def add(self, proposal: StudentT | Box) -> None:
+        points = self._nearest_images(self._draw(proposal))
+        earlier = self._log_intensity_of(self._proposals, points)
         self._proposals.append(proposal)
         self._points = np.vstack([self._points, points])
         self._log_posterior = np.append(self._log_posterior, self._space.log_posterior(points))
         self._log_intensity = np.logaddexp(
             np.append(self._log_intensity, earlier),
-            math.log(proposal.count) + proposal.logpdf(self._points),
+            self._log_intensity_of([proposal], self._points),
         )
 
     def weigh(self) -> WeightedDraws:
@@ -120,12 +81,42 @@ class _Mixture:
         total = weights.sum()
         return WeightedDraws(self._points, weights / total, float(largest + np.log(total)))
 
+    def share_missed_around(self, peak: Peak) -> float:
+        """Estimate the posterior's share near `peak` where a draw would be too heavy to trust."""
+        probe = StudentT(peak.point, peak.frame, _PROBE_DRAWS)
+        points = self._draw(probe)
+        log_density = self._space.log_posterior(points) - self.weigh().log_evidence
+        weights = np.exp(log_density - self._log_intensity_of(self._proposals, points))
+        shares = np.exp(log_density - self._log_intensity_of([probe], points))
+        return float(shares[weights > _GREATEST_WEIGHT].sum())
 
-def draw_weighted(space: NaturalSpace, peak: Peak, rng: np.random.Generator) -> WeightedDraws:
+    def _draw(self, proposal: StudentT | Box) -> FloatArray:
+        points = proposal.draw(self._rng)
+        inside = ((points >= self._space.low) & (points <= self._space.high)).all(axis=1)
+        return np.asarray(points[inside])
+
+    def _nearest_images(self, points: FloatArray) -> FloatArray:
+        orders = self._space.symmetry.permutations
+        if len(orders) == 1:
+            return points
+        nearest = np.argmin([self._peak.sigmas_to(points[:, order]) for order in orders], axis=0)
+        return np.take_along_axis(points, orders[nearest], axis=1)
+
+    def _log_intensity_of(self, proposals: list[StudentT | Box], points: FloatArray) -> FloatArray:
+        """Return the log of the number of draws that `proposals` put in a unit volume."""
+        orders = self._space.symmetry.permutations
+        total = np.full(len(points), -np.inf)
+        for proposal, order in product(proposals, orders):
+            log_count = math.log(proposal.count / len(orders))
+            total = np.logaddexp(total, log_count + proposal.logpdf(points[:, order]))
+        return total
+
+
+def draw_mixture(space: NaturalSpace, peak: Peak, rng: np.random.Generator) -> Mixture:
     """Draw from a heavy-tailed copy of `peak`, then add draws where the weights ask for them."""
-    mixture = _Mixture(space, rng)
-    mixture.add(_Box(space.corner))
-    mixture.add(overall := _StudentT(peak.point, peak.frame))
+    mixture = Mixture(space, peak, rng)
+    mixture.add(Box(space.corner, _BOX_DRAWS))
+    mixture.add(overall := StudentT(peak.point, peak.frame, _DRAWS))
     draws = mixture.weigh()
     for _ in range(_MAX_REFINEMENTS):
         if draws.is_reliable and draws.ess >= _GOAL_ESS:
@@ -134,24 +125,24 @@ def draw_weighted(space: NaturalSpace, peak: Peak, rng: np.random.Generator) -> 
         mixture.add(overall)
         mixture.add(_fit_around_heaviest(mixture.weigh(), overall))
         draws = mixture.weigh()
-    return draws
+    return mixture
 
 
-def _fit_overall(draws: WeightedDraws, previous: _StudentT) -> _StudentT:
+def _fit_overall(draws: WeightedDraws, previous: StudentT) -> StudentT:
     weights = _capped(draws.weights)
     centre = weights @ draws.points
-    return _StudentT(centre, _root(draws.points - centre, weights, previous), _DRAWS // 2)
+    return StudentT(centre, _root(draws.points - centre, weights, previous), _DRAWS // 2)
 
 
-def _fit_around_heaviest(draws: WeightedDraws, overall: _StudentT) -> _StudentT:
+def _fit_around_heaviest(draws: WeightedDraws, overall: StudentT) -> StudentT:
     """Cover the worst-sampled spot with the posterior's local shape, to follow a curved ridge."""
     centre = draws.points[draws.weights.argmax()]
-    nearest_first = np.argsort(_StudentT(centre, overall.root).squared_distance(draws.points))
+    nearest_first = np.argsort(replace(overall, centre=centre).squared_distance(draws.points))
     weights = _capped(draws.weights)[nearest_first]
     count = max(_NEIGHBOURS, int(np.searchsorted(np.cumsum(weights), 0.03)) + 1)
     offsets = draws.points[nearest_first[:count]] - centre
     root = _root(offsets, weights[:count] / weights[:count].sum(), overall)
-    return _StudentT(centre, root, _DRAWS // 4)
+    return StudentT(centre, root, _DRAWS // 4)
 
 
 def _capped(weights: FloatArray) -> FloatArray:
@@ -161,7 +152,7 @@ def _capped(weights: FloatArray) -> FloatArray:
     return np.asarray(capped / capped.sum())
 
 
-def _root(offsets: FloatArray, weights: FloatArray, fallback: _StudentT) -> FloatArray:
+def _root(offsets: FloatArray, weights: FloatArray, fallback: StudentT) -> FloatArray:
     """Return a root of the weighted second moments, with a trace of `fallback` for full rank."""
     rows = np.vstack([offsets * np.sqrt(weights)[:, np.newaxis], 0.01 * fallback.root.T])
     return np.asarray(np.linalg.qr(rows, mode="r"), np.float64).T

@@ -1,0 +1,36 @@
+"""Numbers and tables as text."""
+
+import math
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """Return a table with its first column to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in rows
+    )
+
+
+def rounded(entry: dict[str, float]) -> list[str]:
+    """Format one parameter's numbers to the second digit of the interval's shorter arm."""
+    arm = min(entry["median"] - entry["low"], entry["high"] - entry["median"])
+    largest = max(map(abs, entry.values()))
+    if not 0 < arm < math.inf:
+        return [f"{value:z.6g}" for value in entry.values()]
+    last_place = _exponent(arm) - 1
+    if 1e-2 <= largest < 1e5 and -12 <= last_place <= 3:
+        return [f"{value:z.{max(0, -last_place)}f}" for value in entry.values()]
+    return [_scientific(value, arm, entry["median"]) for value in entry.values()]
+
+
+def _scientific(value: float, arm: float, median: float) -> str:
+    if not value:
+        return "0"
+    # The far end of an interval that spans decades is not known to the shorter arm's precision.
+    scale = max(arm, abs(value - median) / 3)
+    return f"{value:.{max(1, _exponent(value) - _exponent(scale) + 1)}e}"
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(abs(value)))

@@ -1,0 +1,73 @@
+"""Blocks of parameters that can swap without changing the posterior."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray, IndexArray
+from bayes_fast.priors import Prior
+
+Group = tuple[tuple[str, ...], ...]
+
+# Weighing a draw visits each of its images. Five blocks have this many.
+_MAX_IMAGES = 120
+
+
+def as_group(blocks: Iterable[Sequence[str]], priors: Mapping[str, Prior]) -> Group:
+    """Return `blocks` as tuples, having checked that their priors let them swap."""
+    group = tuple(map(tuple, blocks))
+    names = [name for block in group for name in block]
+    if len(group) < 2 or not all(group) or len(priors.keys() & names) < len(names):
+        raise ValueError(
+            f"exchangeable holds {blocks!r}, but a group must be two or more tuples of names "
+            f"from {tuple(priors)}, with none repeated"
+        )
+    for one, other in pairwise(group):
+        if [priors[name] for name in one] != [priors[name] for name in other]:
+            raise ValueError(f"{one} and {other} are not exchangeable, as their priors differ")
+    return group
+
+
+class Symmetry:
+    """The permutations of a point's coordinates that swaps of blocks can make."""
+
+    def __init__(self, names: Sequence[str], groups: Iterable[Group]) -> None:
+        self._groups = [
+            np.array([[names.index(name) for name in block] for block in group]) for group in groups
+        ]
+        self.permutations = _permutations(len(names), self._groups)
+
+    def images(self, points: FloatArray) -> FloatArray:
+        """Map shape (..., d) to (..., images, d). The first image is the point itself."""
+        return points[..., self.permutations]
+
+    def ordering(self, points: FloatArray) -> IndexArray:
+        """Return for each of `points` the permutation that sorts blocks by their first member."""
+        order = np.tile(self.permutations[0], (len(points), 1))
+        rows = np.arange(len(points))[:, np.newaxis]
+        for blocks in self._groups:
+            ranks = np.argsort(points[rows, order[:, blocks[:, 0]]], axis=1, kind="stable")
+            order[:, blocks] = order[rows[..., np.newaxis], blocks[ranks]]
+        return order
+
+    def ordered(self, points: FloatArray) -> FloatArray:
+        """Return the image of each of `points` whose blocks are sorted."""
+        return np.take_along_axis(points, self.ordering(points), axis=1)
+
+
+def _permutations(d: int, groups: list[IndexArray]) -> IndexArray:
+    """Swap neighbouring blocks until nothing new turns up, which also serves for nested groups."""
+    found = [list(range(d))]
+    for permutation in found:
+        for one, other in (pair for blocks in groups for pair in pairwise(blocks)):
+            swapped = np.array(permutation)
+            swapped[one], swapped[other] = swapped[other], swapped[one]
+            if swapped.tolist() not in found:
+                found.append(swapped.tolist())
+        if len(found) > _MAX_IMAGES:
+            raise ValueError(
+                f"the interchangeable components have over {_MAX_IMAGES} orderings; "
+                "tell some of them apart with priors that do not overlap"
+            )
+    return np.array(found)
