@@ -26,10 +26,11 @@ def sherpa_w(n_on, n_off, mu):
 
 @each_level
 @each_size
-@pytest.mark.parametrize("background", ["flat", "profile"])
+@pytest.mark.parametrize("background", ["pooled", "flat", "profile"])
 def test_against_sherpa_w(race, background, bins, level):
     n_on, n_off, mu = simulate(bins, level)
-    target = {"flat": {0.3: 30, 3: 30, 30: 8}.get(level, 2), "profile": 5}[background]
+    targets = {"pooled": {0.3: 4, 3: 4}, "flat": {0.3: 30, 3: 30, 30: 8}}
+    target = targets[background].get(level, 2) if background in targets else 5
     like = bf.OnOffLikelihood(n_on, n_off, ALPHA, background)
     race((like, mu), sherpa_w(n_on, n_off, mu), target)
 
@@ -61,8 +62,9 @@ def test_gradient_against_value(race, background, level):
     race((like.value_and_grad, mu), (like, mu), 1 / 2.5)
 
 
-@pytest.mark.parametrize("level", [0.3, 30, 1e9], ids="{:g}".format)
+@pytest.mark.parametrize("level", [0.3, 3, 30, 1e9], ids="{:g}".format)
 @pytest.mark.parametrize("background", bf.likelihoods.BACKGROUNDS)
-def test_build_1000_bins(benchmark, background, level):
-    n_on, n_off, _ = simulate(1000, level)
+@each_size
+def test_build(benchmark, bins, background, level):
+    n_on, n_off, _ = simulate(bins, level)
     benchmark(bf.OnOffLikelihood, n_on, n_off, ALPHA, background)

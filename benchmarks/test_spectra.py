@@ -37,10 +37,14 @@ def parameters(points):
 
 
 @pytest.mark.parametrize("points", [1, BATCH])
-@pytest.mark.parametrize("background", ["profile", "flat"])
+@pytest.mark.parametrize("background", ["pooled", "profile", "flat"])
 @each_set
 def test_against_sherpa_calc_stat(race, data, name, background, points):
     file, band, targets = SETS[name]
+    if (name, background) == ("3c273", "pooled"):
+        targets = {1: 15, BATCH: 30}
+    elif background == "pooled":
+        targets = dict.fromkeys(targets)
     spectrum = bf.read_spectrum(data / file, band)
     problem = bf.SpectralProblem(spectrum, bf.models.PowerLaw(), background)
     peer = sherpa_statistic(data / file, band)

@@ -79,3 +79,37 @@ def poisson(n, background, mu):
     mean = mp.mpf(mu) + background
     slope = -1 if n == 0 else int(n) / mean - 1 if mean else mp.inf
     return float(log_poisson(int(n), mean)), float(slope)
+
+
+def pooled(n_on, n_off, alpha, mu, weight, divided):
+    """ln L of one pool, by adaptive quadrature of the definition in docs/methods.md."""
+    n_on, n_off, alpha, mu, weight = ([*map(mp.mpf, x)] for x in (n_on, n_off, alpha, mu, weight))
+    n, m, source = sum(n_on), sum(n_off), sum(mu)
+    ratio = mp.fdot(alpha, [off + w / 2 for off, w in zip(n_off, weight, strict=True)]) / (m + 0.5)
+
+    low, high = mp.mpf(0), n + m + 1
+    for _ in range(150):
+        best = (low + high) / 2
+        rising = n * ratio / (source + ratio * best) + (m + 0.25) / best > 1 + ratio
+        low, high = (best, high) if rising else (low, best)
+    curvature = m + 0.25 + n * (ratio * best / (source + ratio * best)) ** 2
+
+    def log_joint(b):
+        return log_poisson(n, source + ratio * b) + log_poisson(m, b)
+
+    # The prior is b^(-1/2) db, or 2 d(root b).
+    peak = log_joint(best)
+    points = [mp.sqrt(best) * (1 + k / mp.sqrt(curvature)) for k in (-8, -3, 0, 3, 8, 40)]
+    with mp.workdps(30):
+        area = mp.quad(
+            lambda root: 2 * mp.exp(log_joint(root**2) - peak), [0, *(x for x in points if x > 0)]
+        )
+    value = peak + mp.log(area * mp.sqrt(curvature / (2 * mp.pi * best)))
+    if divided:
+        shift = [a * (1 + a) * w * (m + 0.5) for a, w in zip(alpha, weight, strict=True)]
+        net = [on - a * off for on, off, a in zip(n_on, n_off, alpha, strict=True)]
+        fitted = sum(max(0, x) for x in net)
+        for x, own, c in zip(net, mu, shift, strict=True):
+            value += (x + c) * mp.log((own + c) / (source + sum(shift)))
+            value -= (x + c) * mp.log((max(0, x) + c) / (fitted + sum(shift)))
+    return value

@@ -84,6 +84,7 @@ def assert_one_line(done, cause):
         (["fit", "a.pi", "--model=bbody"], "bbody"),
         (["fit", "a.pi", "--model=powerlaw", "--band=7"], "LOW:HIGH"),
         (["fit", "a.pi", "b.pi", "--model=powerlaw", "--backfile=c.pi"], "once for each"),
+        (["fit", "a.pi", "./a.pi", "--model=powerlaw"], "named twice"),
         (["demo", "--level=90"], "between 0 and 1"),
         (["demo", "--seed=-1"], "whole number"),
     ],

@@ -74,8 +74,11 @@ def test_valid_input_gives_a_log_probability(instruction_set, kind, spectrum):
     *data, mu = np.array(spectrum).T
     like = build(kind, *data)
     value, slope = like.value_and_grad(mu)
-    assert value <= 1e-9
-    assert (slope >= -1).all()
+    assert not np.isnan(slope).any()
+    assert value < np.inf
+    if kind != "pooled":
+        assert value <= 1e-9
+        assert (slope >= -1).all()
     assert like.deviance(mu) >= 0
 
 
@@ -117,6 +120,7 @@ def test_poisson_matches_scipy():
 @each_kind
 def test_mergeable_bins_matter_only_through_their_sum(kind):
     like, mu = example(kind)
+    assert like.mergeable.any() == (kind != "pooled")
     moved = np.where(like.mergeable, 0, mu)
     moved[np.argmax(like.mergeable)] += mu[like.mergeable].sum()
     assert like(moved) == pytest.approx(like(mu), rel=1e-13)

@@ -103,6 +103,23 @@ def test_several_spectra_share_their_parameters():
     np.testing.assert_array_equal(joint.expected_counts([2, 1]), counts)
 
 
+def test_pools_follow_the_gaps_and_the_widths_of_the_bins():
+    width = np.resize([1, 5], 50)
+    gaps = np.zeros(50, int)
+    gaps[[10, 30]] = 2, 40
+    spectrum = replace(
+        random_spectrum(),
+        n_off=np.where(np.arange(50) % 20 == 1, 1, 0),
+        channel_count=width,
+        first_channel=np.cumsum(width + gaps) - width,
+    )
+    problem = bf.SpectralProblem(spectrum, PowerLaw())
+    like = problem.likelihoods[0]
+    assert np.flatnonzero(np.diff(like.pools)).tolist() == [29]
+    off = problem.expected_background([2, 1]) / spectrum.alpha
+    np.testing.assert_allclose(off[1::2], 5 * off[::2])
+
+
 def test_fixed_parameters_are_left_out():
     spectrum = random_spectrum()
     free = bf.SpectralProblem(spectrum, Wabs() * PowerLaw())
@@ -162,6 +179,7 @@ def test_impossible_problems_are_refused():
     for arguments, message in [
         (("3c273.pi", PowerLaw()), "must come from read_spectrum"),
         (([], PowerLaw()), "empty"),
+        (([spectrum, spectrum], PowerLaw()), "twice"),
         ((spectrum, "powerlaw"), "bayes_fast.models"),
         ((spectrum, Wabs()), "only absorbs"),
         ((spectrum, PowerLaw(), "w"), "background is 'w'"),

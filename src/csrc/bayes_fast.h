@@ -35,6 +35,21 @@ bf_likelihood *bf_profile_new(size_t bins, const double *n_on, const double *n_o
 bf_likelihood *bf_marginal_new(size_t bins, const double *n_on, const double *n_off,
                                const double *alpha, double shape, double rate,
                                const bf_jacobi_rule *rule);
+
+/* A pool is a run of bins that share a background, of which each takes the fraction `weight`. A
+ * summed pool ignores how its counts are divided among its bins. */
+typedef enum { BF_JOINS_POOL, BF_STARTS_POOL, BF_STARTS_SUMMED_POOL } bf_role;
+
+/* On entry `role` marks where segments start, and on return where pools do. `shape` is the known
+ * relative background of each bin, and `level` receives a factor on it that follows slopes. */
+bf_status bf_choose_pools(size_t bins, const double *n_on, const double *n_off,
+                          const double *shape, uint8_t *role, double *level);
+
+/* `rule` is that of a shape of 1/2. */
+bf_likelihood *bf_pooled_new(size_t bins, const double *n_on, const double *n_off,
+                             const double *alpha, const double *weight, const uint8_t *role,
+                             const bf_jacobi_rule *rule);
+
 void bf_likelihood_free(bf_likelihood *like);
 
 /* ln L is this constant plus the value that bf_likelihood_evaluate gives. They are kept apart

@@ -4,7 +4,8 @@
 #include "bayes_fast.h"
 
 /* Returns ln L less its constant, or NaN if some mu is not from +0 to BF_LARGEST_MU. */
-typedef double bf_likelihood_kernel(const bf_likelihood *like, const double *mu, double *gradient);
+typedef double bf_likelihood_kernel(const bf_likelihood *like, const double *mu, double *gradient,
+                                    double *scratch);
 #define BF_LARGEST_MU 1e100
 
 /* Writes area times photon flux for each energy bin. `stack` has room for depth times pieces. */
@@ -16,10 +17,10 @@ typedef void bf_fold_kernel(const bf_response *response, const double *flux, siz
                             size_t points, double *mu);
 enum { BF_FOLD_BATCH = 8 };
 
-typedef enum { BF_POISSON, BF_PROFILE, BF_MARGINAL, BF_LIKELIHOOD_KINDS } bf_likelihood_kind;
+typedef enum { BF_POISSON, BF_PROFILE, BF_MARGINAL, BF_POOLED, BF_KINDS } bf_likelihood_kind;
 
 typedef struct {
-    bf_likelihood_kernel *likelihood[BF_LIKELIHOOD_KINDS];
+    bf_likelihood_kernel *likelihood[BF_KINDS];
     bf_model_kernel *model;
     bf_fold_kernel *fold;
 } bf_kernel_table;
@@ -31,7 +32,9 @@ extern const bf_kernel_table *bf_kernels;
 #define BF_EXPAND(name, variant) BF_JOIN(name, variant)
 #define KERNEL(name) BF_EXPAND(name, BF_VARIANT)
 
-bf_likelihood_kernel KERNEL(poisson), KERNEL(profile), KERNEL(marginal);
+bf_likelihood_kernel KERNEL(poisson), KERNEL(profile), KERNEL(marginal), KERNEL(pooled);
+/* The marginal of sums of valid mu, which may pass BF_LARGEST_MU. */
+double KERNEL(marginal_of_valid)(const bf_likelihood *like, const double *mu, double *gradient);
 bf_model_kernel KERNEL(model);
 bf_fold_kernel KERNEL(fold);
 #endif

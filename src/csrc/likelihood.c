@@ -16,7 +16,10 @@ void *bf_likelihood_allocate(bf_likelihood_kind kind, size_t bins, size_t head, 
     return like;
 }
 
-void bf_likelihood_free(bf_likelihood *like) { free(like); }
+void bf_likelihood_free(bf_likelihood *like) {
+    if (like) bf_likelihood_free(like->inner);
+    free(like);
+}
 
 double bf_likelihood_constant(const bf_likelihood *like) { return like->constant; }
 
@@ -33,7 +36,7 @@ double bf_log_poisson_peak(double n) {
 /* Valid values that the kernels refuse are -0 and those past BF_LARGEST_MU, where every
  * likelihood falls as -mu to far better than rounding. */
 static bf_status evaluate_odd(const bf_likelihood *like, const double *mu, double *value,
-                              double *gradient) {
+                              double *gradient, double *scratch) {
     for (size_t k = 0; k < like->bins; k++)
         if (!(mu[k] >= 0 && mu[k] < INFINITY)) return BF_INVALID;
     double *tame = malloc(like->bins * sizeof *tame), excess = 0;
@@ -42,13 +45,19 @@ static bf_status evaluate_odd(const bf_likelihood *like, const double *mu, doubl
         tame[k] = fmin(fabs(mu[k]), BF_LARGEST_MU);
         excess += mu[k] - tame[k];
     }
-    *value = bf_kernels->likelihood[like->kind](like, tame, gradient) - excess;
+    *value = bf_kernels->likelihood[like->kind](like, tame, gradient, scratch) - excess;
     free(tame);
     return BF_OK;
 }
 
 bf_status bf_likelihood_evaluate(const bf_likelihood *like, const double *mu, double *value,
                                  double *gradient) {
-    *value = bf_kernels->likelihood[like->kind](like, mu, gradient);
-    return isnan(*value) ? evaluate_odd(like, mu, value, gradient) : BF_OK;
+    enum { NEARBY = 2048 };
+    _Alignas(BF_CACHE_LINE) double nearby[NEARBY];
+    double *scratch = like->scratch <= NEARBY ? nearby : bf_allocate(like->scratch * sizeof(double));
+    if (!scratch) return BF_NO_MEMORY;
+    *value = bf_kernels->likelihood[like->kind](like, mu, gradient, scratch);
+    bf_status status = isnan(*value) ? evaluate_odd(like, mu, value, gradient, scratch) : BF_OK;
+    if (scratch != nearby) free(scratch);
+    return status;
 }

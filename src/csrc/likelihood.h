@@ -6,11 +6,13 @@
 
 enum { BF_WIDEST = 8 };
 
-/* The head of every likelihood, which is one allocation. */
+/* The head of every likelihood, which is one allocation but for any `inner`. */
 struct bf_likelihood {
     bf_likelihood_kind kind;
     size_t bins;
+    size_t scratch; /* How many doubles of working space its kernel needs. */
     double constant;
+    bf_likelihood *inner;
 };
 
 /* Returns zeroed memory with the head filled in; *rest is where the other `bytes` begin. */

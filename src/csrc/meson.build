@@ -18,6 +18,7 @@ kernel_sources = files(
   'kernels/marginal.c',
   'kernels/model.c',
   'kernels/poisson.c',
+  'kernels/pooled.c',
   'kernels/profile.c',
   'kernels/table.c',
 )
@@ -37,10 +38,13 @@ csrc = declare_dependency(
   dependencies: libm,
   link_with: static_library(
     'bayes_fast',
+    'change_points.c',
     'dispatch.c',
     'likelihood.c',
     'marginal_setup.c',
     'poisson_setup.c',
+    'pooled_setup.c',
+    'pooling.c',
     'profile_setup.c',
     'spectrum.c',
     c_args: csrc_args,

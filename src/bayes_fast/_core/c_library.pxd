@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
 
 cdef extern from "bayes_fast.h" nogil:
@@ -29,6 +29,19 @@ cdef extern from "bayes_fast.h" nogil:
     bf_likelihood *bf_marginal_new(
         size_t bins, const double *n_on, const double *n_off, const double *alpha,
         double shape, double rate, const bf_jacobi_rule *rule
+    )
+
+    ctypedef enum bf_role:
+        BF_STARTS_POOL
+        BF_STARTS_SUMMED_POOL
+
+    bf_status bf_choose_pools(
+        size_t bins, const double *n_on, const double *n_off, const double *shape, uint8_t *role,
+        double *level
+    )
+    bf_likelihood *bf_pooled_new(
+        size_t bins, const double *n_on, const double *n_off, const double *alpha,
+        const double *weight, const uint8_t *role, const bf_jacobi_rule *rule
     )
     void bf_likelihood_free(bf_likelihood *like)
     double bf_likelihood_constant(const bf_likelihood *like)

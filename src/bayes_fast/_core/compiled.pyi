@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_fast._arrays import FloatArray
 
 JACOBI_NODES: int
+STARTS_POOL: int
+STARTS_SUMMED_POOL: int
 PANEL: int
 ADD: int
 MULTIPLY: int
@@ -21,6 +23,17 @@ class Kernel: ...
 
 def poisson_kernel(n: FloatArray, background: FloatArray) -> Kernel: ...
 def profile_kernel(n_on: FloatArray, n_off: FloatArray, alpha: FloatArray) -> Kernel: ...
+def choose_pools(
+    n_on: FloatArray, n_off: FloatArray, shape: FloatArray, role: NDArray[np.uint8]
+) -> FloatArray: ...
+def pooled_kernel(
+    n_on: FloatArray,
+    n_off: FloatArray,
+    alpha: FloatArray,
+    weight: FloatArray,
+    role: NDArray[np.uint8],
+    jacobi_rule: tuple[float, list[float], list[float]],
+) -> Kernel: ...
 def marginal_kernel(
     n_on: FloatArray,
     n_off: FloatArray,

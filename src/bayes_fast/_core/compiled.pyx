@@ -4,6 +4,7 @@
 import numpy
 
 cimport numpy as cnp
+from libc.stdint cimport uint8_t, uint32_t
 
 cimport bayes_fast._core.c_library as c
 

@@ -1,4 +1,5 @@
 JACOBI_NODES = c.BF_JACOBI_NODES
+STARTS_POOL, STARTS_SUMMED_POOL = c.BF_STARTS_POOL, c.BF_STARTS_SUMMED_POOL
 
 
 cdef class Kernel:
@@ -39,12 +40,45 @@ def profile_kernel(n_on, n_off, alpha):
     return own(pointer, bins)
 
 
-def marginal_kernel(n_on, n_off, alpha, double shape, double rate, jacobi_rule):
-    cdef size_t bins = len(n_on)
+cdef c.bf_jacobi_rule as_rule(jacobi_rule):
     cdef c.bf_jacobi_rule rule
     rule.power = jacobi_rule[0]
     rule.node = jacobi_rule[1]
     rule.weight = jacobi_rule[2]
+    return rule
+
+
+def choose_pools(n_on, n_off, shape, role):
+    """Turn the marks in `role`, in place, from the starts of segments into those of pools.
+
+    Returns the factor on `shape` that follows the background's slopes.
+    """
+    cdef size_t bins = len(n_on)
+    level = numpy.empty(bins)
+    cdef c.bf_status status = c.bf_choose_pools(
+        bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
+        checked_doubles(shape, bins), <uint8_t *>checked_data(role, cnp.NPY_UINT8, bins),
+        doubles(level)
+    )
+    if status != c.BF_OK:
+        raise MemoryError(f"no memory to pool {bins} bins")
+    return level
+
+
+def pooled_kernel(n_on, n_off, alpha, weight, role, jacobi_rule):
+    cdef size_t bins = len(n_on)
+    cdef c.bf_jacobi_rule rule = as_rule(jacobi_rule)
+    cdef c.bf_likelihood *pointer = c.bf_pooled_new(
+        bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
+        checked_doubles(alpha, bins), checked_doubles(weight, bins),
+        <const uint8_t *>checked_data(role, cnp.NPY_UINT8, bins), &rule
+    )
+    return own(pointer, bins)
+
+
+def marginal_kernel(n_on, n_off, alpha, double shape, double rate, jacobi_rule):
+    cdef size_t bins = len(n_on)
+    cdef c.bf_jacobi_rule rule = as_rule(jacobi_rule)
     cdef c.bf_likelihood *pointer = c.bf_marginal_new(
         bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
         checked_doubles(alpha, bins), shape, rate, &rule

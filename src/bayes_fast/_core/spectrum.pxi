@@ -1,5 +1,4 @@
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport uint32_t
 
 PANEL = c.BF_PANEL
 ADD, MULTIPLY = c.BF_ADD, c.BF_MULTIPLY

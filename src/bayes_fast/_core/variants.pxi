@@ -27,4 +27,4 @@ def use_instruction_set(name):
 
 
 cdef object chosen_set
-use_instruction_set(os.environ.get("BAYES_FAST_SIMD") or list(instruction_sets()).pop())
+use_instruction_set(os.environ.get("BAYES_FAST_SIMD", "").lower() or list(instruction_sets()).pop())

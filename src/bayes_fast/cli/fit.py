@@ -1,6 +1,7 @@
 """Fit a model to OGIP spectra."""
 
 import argparse
+from pathlib import Path
 
 from bayes_fast import SpectralProblem, fit, models, read_spectrum
 from bayes_fast.cli.report import add_fit_options, report
@@ -34,6 +35,8 @@ def run(options: argparse.Namespace) -> str:
     model = models.parse(options.model)
     if len(options.spectra) > 1 and options.backfile and options.backfile.lower() != "none":
         raise ValueError("--backfile would count one background once for each spectrum")
+    if len({Path(path).resolve() for path in options.spectra}) < len(options.spectra):
+        raise ValueError("a spectrum is named twice, which would count its data twice")
     overrides = {name: getattr(options, name) for name in (*FILE_OPTIONS, "row", "grouping")}
     spectra = [read_spectrum(path, options.band, **overrides) for path in options.spectra]
     problem = SpectralProblem(spectra, model, options.background)

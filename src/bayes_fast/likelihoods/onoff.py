@@ -4,21 +4,23 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from bayes_fast._arrays import MAX_COUNTS, FloatArray, as_counts, as_within
-from bayes_fast._core.compiled import Kernel, marginal_kernel, profile_kernel
+from bayes_fast._arrays import MAX_COUNTS, BoolArray, FloatArray, IndexArray, as_counts, as_within
+from bayes_fast._core.compiled import Kernel, marginal_kernel, pooled_kernel, profile_kernel
 from bayes_fast.likelihoods.base import BinnedLikelihood, counts_in_bins, for_each_bin
 from bayes_fast.likelihoods.jacobi import jacobi_rule
+from bayes_fast.likelihoods.pools import Pools, as_segments
 from bayes_fast.priors import Gamma
 
-Background = Literal["profile", "flat", "jeffreys"] | Gamma
+Background = Literal["pooled", "profile", "flat", "jeffreys"] | Gamma
 
 NAMED_PRIORS = {"flat": Gamma(1, 0), "jeffreys": Gamma(0.5, 0)}
-BACKGROUNDS = ("profile", *NAMED_PRIORS)
+BACKGROUNDS = ("pooled", "profile", *NAMED_PRIORS)
 ALPHA_RANGE = (1e-12, 1e12)
 SHAPE_RANGE = (1e-3, MAX_COUNTS)
 RATE_RANGE = (0, 1e12)
+RELATIVE_BACKGROUND_RANGE = (1e-30, 1e30)
 
 
 class OnOffLikelihood(BinnedLikelihood):
@@ -28,29 +30,84 @@ class OnOffLikelihood(BinnedLikelihood):
         n_on: Counts on the source, shape (bins,).
         n_off: Counts off the source, shape (bins,).
         alpha: The on/off ratio of exposure times area, a scalar or shape (bins,).
-        background: How each bin's b is removed. With "flat", "jeffreys" or a `Gamma` prior it is
-            integrated out, and ln L is the exact ln p(n_on | n_off, mu). With "profile" it takes
-            its best value, ln L is that of both counts, and the deviance is XSPEC's W.
+        background: How b is removed. With "pooled", neighbouring bins share a background that is
+            integrated out, which is unbiased at any count level. The others leave each bin its
+            own b. With "flat", "jeffreys" or a `Gamma` prior it is integrated out, and ln L is the
+            exact ln p(n_on | n_off, mu). With "profile" it takes its best value, ln L is that of
+            both counts, and the deviance is XSPEC's W.
+        segments: For "pooled", a label for each bin. No pool spans a change of label.
+        background_shape: For "pooled", each bin's known relative off background, such as its
+            width or exposure.
     """
 
     n_on: FloatArray
     n_off: FloatArray
     alpha: FloatArray
     background: Background
+    segments: NDArray[np.generic]
+    background_shape: FloatArray
+    _pools: Pools
 
     def __init__(
-        self, n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike, background: Background
+        self,
+        n_on: ArrayLike,
+        n_off: ArrayLike,
+        alpha: ArrayLike,
+        background: Background,
+        segments: ArrayLike | None = None,
+        background_shape: ArrayLike | None = None,
     ) -> None:
+        check_background(background)
         n_on = counts_in_bins("n_on", n_on)
         n_off = for_each_bin("n_off", as_counts("n_off", n_off), n_on.size, allow_scalar=False)
         alpha = as_within("alpha", alpha, *ALPHA_RANGE)
         alpha = for_each_bin("alpha", alpha, n_on.size, allow_scalar=True)
-        kernel = _kernel(n_on, n_off, alpha, background)
-        super().__init__(kernel, n_on, n_on=n_on, n_off=n_off, alpha=alpha, background=background)
+        labels = as_segments(segments, n_on.size)
+        shape = 1 if background_shape is None else background_shape
+        shape = as_within("background_shape", shape, *RELATIVE_BACKGROUND_RANGE)
+        shape = for_each_bin("background_shape", shape, n_on.size, allow_scalar=True)
+        if background == "pooled":
+            pools = Pools.choose(n_on, n_off, shape, labels)
+        else:
+            pools = Pools.of_single_bins(n_on.size)
+        super().__init__(
+            _kernel(n_on, n_off, alpha, background, pools),
+            n_on,
+            n_on=n_on,
+            n_off=n_off,
+            alpha=alpha,
+            background=background,
+            segments=labels,
+            background_shape=shape,
+            _pools=pools,
+        )
+
+    @property
+    def pools(self) -> IndexArray:
+        """The number, from 0, of each bin's pool. Only "pooled" has pools of several bins."""
+        return self._pools.number.copy()
+
+    @property
+    def summed(self) -> BoolArray:
+        """Which bins have off counts too rough to share, so that their pools only sum them."""
+        return self._pools.summed
+
+    @property
+    def mergeable(self) -> BoolArray:
+        return super().mergeable & (self.background != "pooled")
+
+    def expected_background(self, mu: ArrayLike | None = None) -> FloatArray:
+        """Return the inferred background counts in each on bin, to add to `mu` in a plot.
+
+        This is the best fit to each pool's on and off counts, given `mu` of shape (..., bins).
+        Without `mu` it rests on the off counts alone.
+        """
+        source = None if mu is None else self._validated(mu)
+        return self.alpha * self._pools.best_background(self.n_on, self.n_off, self.alpha, source)
 
     @cached_property
     def _ceiling(self) -> float:
-        if self.background == "profile":
+        if self.background in ("pooled", "profile"):
             return 0.0
         # Each bin has one peak, between 0 and n_on. Bisection finds all of them at once, to 1e-6
         # of their width, which puts the height within 1e-12.
@@ -61,7 +118,8 @@ class OnOffLikelihood(BinnedLikelihood):
         return float(self._without_constant(low))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.n_on, self.n_off, self.alpha, self.background)
+        data = (self.n_on, self.n_off, self.alpha)
+        return type(self), (*data, self.background, self.segments, self.background_shape)
 
     def __repr__(self) -> str:
         return (
@@ -81,9 +139,10 @@ def check_background(background: object) -> None:
 
 
 def _kernel(
-    n_on: FloatArray, n_off: FloatArray, alpha: FloatArray, background: Background
+    n_on: FloatArray, n_off: FloatArray, alpha: FloatArray, background: Background, pools: Pools
 ) -> Kernel:
-    check_background(background)
+    if background == "pooled":
+        return pooled_kernel(n_on, n_off, alpha, pools.weight, pools.role, jacobi_rule(0.5))
     if background == "profile":
         return profile_kernel(n_on, n_off, alpha)
     prior = background if isinstance(background, Gamma) else NAMED_PRIORS[background]

@@ -17,7 +17,9 @@ from bayes_fast.priors import Prior
 from bayes_fast.spectra.fold import build_fold, seen_energies
 from bayes_fast.spectra.spectrum import Spectrum
 
-DEFAULT_BACKGROUND: Background = "profile"
+DEFAULT_BACKGROUND: Background = "pooled"
+# A wider gap ends a pool. Ending them at every bad channel would leave pools too small.
+MOST_CHANNELS_BRIDGED = 4
 
 
 class SpectralProblem(Problem):
@@ -46,7 +48,9 @@ class SpectralProblem(Problem):
         self._likelihoods = tuple(_likelihood(spectrum, background) for spectrum in self._spectra)
         self._forward = self._forward_to(self._likelihoods)
         priors = {p.name: p.setting for p in model.parameters if isinstance(p.setting, Prior)}
-        super().__init__(self._forward.log_likelihood, priors, vectorized=True)
+        super().__init__(
+            self._forward.log_likelihood, priors, vectorized=True, exchangeable=model.exchangeable()
+        )
 
     @property
     def spectra(self) -> tuple[Spectrum, ...]:
@@ -78,15 +82,26 @@ class SpectralProblem(Problem):
 
     def expected_counts(self, theta: ArrayLike) -> FloatArray:
         """Return the source's expected counts, shape (..., bins), with the spectra end to end."""
-        counts = np.concatenate(self._counts_forward.counts(theta), axis=-1)
-        if not np.isfinite(counts).all():
-            raise OverflowError("theta gives more counts than floating point can hold")
-        return counts
+        return np.concatenate(self._counts(theta), axis=-1)
+
+    def expected_background(self, theta: ArrayLike) -> FloatArray:
+        """Return the inferred background counts in each on bin, shaped as `expected_counts`."""
+        parts = [
+            like.expected_background(mu) if isinstance(like, OnOffLikelihood) else 0 * mu
+            for like, mu in zip(self._likelihoods, self._counts(theta), strict=True)
+        ]
+        return np.concatenate(parts, axis=-1)
 
     def deviance(self, theta: ArrayLike) -> Any:
         """Return the deviance of the likelihoods, summed over the spectra."""
+        pairs = zip(self._likelihoods, self._counts(theta), strict=True)
+        return sum(like.deviance(mu) for like, mu in pairs)
+
+    def _counts(self, theta: ArrayLike) -> list[FloatArray]:
         counts = self._counts_forward.counts(theta)
-        return sum(like.deviance(mu) for like, mu in zip(self._likelihoods, counts, strict=True))
+        if not all(np.isfinite(mu).all() for mu in counts):
+            raise OverflowError("theta gives more counts than floating point can hold")
+        return counts
 
     @cached_property
     def _counts_forward(self) -> Forward:
@@ -137,6 +152,8 @@ def _as_spectra(spectra: Spectrum | Iterable[Spectrum]) -> tuple[Spectrum, ...]:
     for item in items:
         if not isinstance(item, Spectrum):
             raise TypeError(f"spectra must come from read_spectrum or Spectrum, but holds {item!r}")
+    if len(set(map(id, items))) < len(items):
+        raise ValueError("spectra holds one spectrum twice, which would count its data twice")
     return items
 
 
@@ -154,4 +171,8 @@ def _likelihood(spectrum: Spectrum, background: Background) -> BinnedLikelihood:
             f"the background of {spectrum.name} is a model with Gaussian errors; "
             "only a background of Poisson counts can be fitted"
         )
-    return OnOffLikelihood(spectrum.n_on, spectrum.n_off, spectrum.alpha, background)
+    gaps = np.diff(spectrum.first_channel) - spectrum.channel_count[:-1]
+    segments = np.append(0, np.cumsum((gaps < 0) | (gaps > MOST_CHANNELS_BRIDGED)))
+    return OnOffLikelihood(
+        spectrum.n_on, spectrum.n_off, spectrum.alpha, background, segments, spectrum.channel_count
+    )

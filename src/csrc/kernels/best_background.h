@@ -11,17 +11,22 @@ typedef struct {
     vec log_height;    /* of the product, less its value at means of n and m; -W / 2 */
 } best_background;
 
+/* With x = mu / p, the best t = (1 + alpha) b solves t^2 - (n + m - x) t - m x = 0. This form of
+ * the root does not cancel. */
+INLINE vec best_total(vec n, vec m, vec x) {
+    vec half_sum = 0.5 * (n + m - x), mx = m * x;
+    vec larger = vabs(half_sum) + vsqrt(half_sum * half_sum + mx);
+    return choose(less(half_sum, splat(0)), mx / larger, larger);
+}
+
 INLINE best_background find_best_background(const bf_onoff_block *block, size_t lane, vec mu) {
     const vec zero = {0};
     vec n = load(block->n + lane), m = load(block->m + lane), p = load(block->p + lane);
-    /* t = (1 + alpha) b solves t^2 - (n + m - x) t - m x = 0, in the form that does not cancel. */
     vec x = mu * load(block->inverse_p + lane);
     vec t = vmax(n - x, zero), off_scale = load(block->off_scale + lane), off_height = zero;
     vmask has_off = less(zero, m);
     if (any(has_off)) {
-        vec half_sum = 0.5 * (n + m - x), mx = m * x;
-        vec larger = vabs(half_sum) + vsqrt(half_sum * half_sum + mx);
-        t = choose(less(half_sum, zero), mx / larger, larger);
+        t = best_total(n, m, x);
         off_height = m * log_minus_tangent(t * off_scale);
     }
     vec minus_b = -t * off_scale, on_mean = mu + p * t;

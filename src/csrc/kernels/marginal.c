@@ -29,14 +29,24 @@ static vec sum_many(const bf_marginal *like, const double *mu, double *gradient)
     return sum + log_product(total);
 }
 
-double KERNEL(marginal)(const bf_likelihood *head, const double *mu, double *gradient) {
-    const bf_marginal *like = (const bf_marginal *)head;
+INLINE double marginal(const bf_marginal *like, const double *mu, double *gradient, bool screened) {
+    const size_t bins = like->head.bins;
     vbits seen = {0};
     /* Calls with a literal NULL are compiled apart, without the test in their loops. */
-    vec total = like->many_blocks ? linear_terms(head->bins, mu, like->is_few, &seen, gradient)
-                                  : linear_terms(head->bins, mu, NULL, &seen, gradient);
-    if (saw_odd_value(seen)) return NAN;
+    vec total = like->many_blocks ? linear_terms(bins, mu, like->is_few, &seen, gradient)
+                                  : linear_terms(bins, mu, NULL, &seen, gradient);
+    if (screened && saw_odd_value(seen)) return NAN;
     total += gradient ? sum_few(like, mu, gradient) : sum_few(like, mu, NULL);
     if (like->many_blocks) total += sum_many(like, mu, gradient);
     return sum_lanes(total);
+}
+
+double KERNEL(marginal)(const bf_likelihood *head, const double *mu, double *gradient,
+                        double *scratch) {
+    (void)scratch;
+    return marginal((const bf_marginal *)head, mu, gradient, true);
+}
+
+double KERNEL(marginal_of_valid)(const bf_likelihood *head, const double *mu, double *gradient) {
+    return marginal((const bf_marginal *)head, mu, gradient, false);
 }

@@ -3,7 +3,9 @@
 #include "screen.h"
 #include "vector_math.h"
 
-double KERNEL(poisson)(const bf_likelihood *head, const double *mu, double *gradient) {
+double KERNEL(poisson)(const bf_likelihood *head, const double *mu, double *gradient,
+                       double *scratch) {
+    (void)scratch;
     const bf_poisson_block *blocks = ((const bf_poisson *)head)->block;
     const size_t bins = head->bins;
     const vec zero = {0};

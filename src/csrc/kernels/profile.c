@@ -2,7 +2,9 @@
 #include "best_background.h"
 #include "linear_terms.h"
 
-double KERNEL(profile)(const bf_likelihood *head, const double *mu, double *gradient) {
+double KERNEL(profile)(const bf_likelihood *head, const double *mu, double *gradient,
+                       double *scratch) {
+    (void)scratch;
     const bf_profile *like = (const bf_profile *)head;
     vbits seen = {0};
     vec total = linear_terms(head->bins, mu, like->is_empty, &seen, gradient);

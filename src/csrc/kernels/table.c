@@ -3,7 +3,8 @@
 const bf_kernel_table KERNEL(table) = {
     .likelihood = {[BF_POISSON] = KERNEL(poisson),
                    [BF_PROFILE] = KERNEL(profile),
-                   [BF_MARGINAL] = KERNEL(marginal)},
+                   [BF_MARGINAL] = KERNEL(marginal),
+                   [BF_POOLED] = KERNEL(pooled)},
     .model = KERNEL(model),
     .fold = KERNEL(fold),
 };

@@ -1,0 +1,1 @@
+"""The calibration study of the background treatments. Run `python -m benchmarks.calibration`."""

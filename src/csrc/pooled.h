@@ -1,0 +1,36 @@
+/* How the pooled likelihood lays out its data. docs/methods.md defines it and the symbols. */
+#pragma once
+
+#include "likelihood.h"
+
+static inline size_t bf_pool_end(const uint8_t *role, size_t start, size_t bins) {
+    while (++start < bins && role[start] == BF_JOINS_POOL) continue;
+    return start;
+}
+
+/* Terms y ln(x) - reference x + constant, with x = (mu + shift) / reference. Taking the reference
+ * near y keeps them small, so that high counts lose no digits. Padding has y = reference = 0. */
+typedef struct {
+    double y[BF_WIDEST], shift[BF_WIDEST], reference[BF_WIDEST], inverse_reference[BF_WIDEST];
+} bf_shifted_block;
+
+/* The summed counts of BF_WIDEST pools, which set the scale of their priors. */
+typedef struct {
+    double n[BF_WIDEST], m[BF_WIDEST], inverse_p[BF_WIDEST];
+} bf_totals_block;
+
+typedef struct {
+    uint32_t start, size;
+} bf_span;
+
+/* Pools of one bin are numbered first. `head.inner` is the Jeffreys marginal of the pools' sums.
+ * The terms that divide the counts within pools are NULL if no pool needs them. */
+typedef struct {
+    bf_likelihood head;
+    size_t singles, pools;
+    double offset;
+    bf_span *span;
+    uint32_t *pool_of_bin;
+    bf_totals_block *totals;
+    bf_shifted_block *bin_terms, *pool_terms;
+} bf_pooled;

@@ -1,0 +1,43 @@
+"""A quick subset of the study in benchmarks/calibration."""
+
+import pytest
+
+from benchmarks.calibration.measure import METHODS, calibrate, detections, is_calibrated
+from benchmarks.calibration.scenes import Cell
+
+pytestmark = pytest.mark.usefixtures("shared")
+
+FAINT = Cell("3c273", "flat", 100, 1, 1, "norm")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        FAINT,
+        Cell("3c273", "steep", 100, 5, 3, "index"),
+        Cell("3c273", "line-rich", 1000, 1, 1, "line on line"),
+        Cell("3c273", "jumpy, shared", 1000, 5, 1, "norm"),
+        Cell("xmm_pn", "flat", 30_000, 0.1, 1, "norm"),
+        Cell("xmm_pn", "line-rich", 100, 0.1, 0.03, "line"),
+    ],
+    ids=str,
+)
+def test_the_default_is_calibrated(cell):
+    assert is_calibrated(cell, calibrate(cell, METHODS["pooled"], runs=1000))
+
+
+@pytest.mark.parametrize("method", ["flat", "W"])
+def test_the_study_sees_the_bias_of_free_backgrounds(method):
+    assert calibrate(FAINT, METHODS[method], runs=100)["bias"] < -3
+
+
+def test_a_line_is_measured_better_than_by_grouping():
+    cell = Cell("3c273", "flat", 100, 0.1, 1, "line")
+    pooled, grouped = (calibrate(cell, METHODS[name], 200) for name in ("pooled", "W grouped"))
+    assert pooled["width"] < 0.6 * grouped["width"]
+
+
+def test_bayes_factors_can_be_trusted():
+    rates = detections(FAINT, METHODS["pooled"], runs=1000)
+    assert rates["false"] <= 0.02
+    assert rates["true"] >= 0.85
