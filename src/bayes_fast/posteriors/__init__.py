@@ -1,0 +1,1 @@
+"""Posteriors of one measurement. Arguments broadcast, so a catalogue is one call."""
