@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, as_floats, as_within, require
 from bayes_fast.inference._symmetry import Group, as_group
-from bayes_fast.priors import Prior
+from bayes_fast.priors import Prior, PriorLike, as_prior
 
 _RETURNED = "the result of log_likelihood"
 
@@ -32,18 +32,17 @@ class Problem:
     def __init__(
         self,
         log_likelihood: Callable[[FloatArray], Any],
-        priors: Mapping[str, Prior],
+        priors: Mapping[str, PriorLike],
         vectorized: bool = False,
         *,
         exchangeable: Iterable[Iterable[Sequence[str]]] = (),
     ) -> None:
         if not callable(log_likelihood):
             raise TypeError(f"log_likelihood must be callable, not {log_likelihood!r}")
-        _check_priors(priors)
         self._function = log_likelihood
-        self._priors = dict(priors)
+        self._priors = _as_priors(priors)
         self._vectorized = vectorized
-        self._exchangeable = tuple(as_group(group, priors) for group in exchangeable)
+        self._exchangeable = tuple(as_group(group, self._priors) for group in exchangeable)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -157,18 +156,17 @@ def _require_numbers(theta: FloatArray) -> None:
     require("theta", theta, ~np.isnan(theta), "a number")
 
 
-def _check_priors(priors: Mapping[str, Prior]) -> None:
+def _as_priors(priors: Mapping[str, PriorLike]) -> dict[str, Prior]:
     if not isinstance(priors, Mapping):
         raise TypeError(f"priors must map names to priors, not be a {type(priors).__name__}")
-    for name, prior in priors.items():
+    checked = {}
+    for name, given in priors.items():
         if not isinstance(name, str):
             raise TypeError(f"the names of priors must be strings, not {name!r}")
-        if not isinstance(prior, Prior):
-            raise TypeError(
-                f"priors[{name!r}] is {prior!r}, but must be a Prior, such as Uniform(0, 1)"
-            )
+        checked[name] = prior = as_prior(given, f"priors[{name!r}]")
         if not prior.is_proper:
             raise ValueError(
                 f"priors[{name!r}] is {prior!r}, which is improper; "
                 "a fitted parameter needs a prior that integrates to one"
             )
+    return checked

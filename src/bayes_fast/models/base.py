@@ -10,9 +10,10 @@ from typing import ClassVar
 
 from bayes_fast._arrays import FloatArray
 from bayes_fast._core import compiled
-from bayes_fast.priors import Normal, Prior
+from bayes_fast.priors import Normal, Prior, PriorLike, as_prior
+from bayes_fast.priors._scipy import is_frozen_distribution
 
-Setting = float | Prior
+Setting = float | PriorLike
 """A number fixes a parameter, and a prior frees it."""
 
 
@@ -35,7 +36,7 @@ class Parameter:
     """One parameter of a whole model, under its full name, such as "powerlaw_2.index"."""
 
     name: str
-    setting: Setting
+    setting: float | Prior
     domain: Domain
 
 
@@ -209,6 +210,8 @@ class Component(Model):
 
 def _within_domain(name: str, setting: object, domain: Domain) -> object:
     """Return `setting`, cut to the domain if it is a Normal. Raise if any other leaves it."""
+    if is_frozen_distribution(setting):
+        setting = as_prior(setting)
     if isinstance(setting, Prior):
         if setting.support[0] < domain.low and domain != REAL:
             if isinstance(setting, Normal):
