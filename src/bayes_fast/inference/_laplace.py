@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from bayes_fast._arrays import FloatArray
+from bayes_fast._errors import ConvergenceError
 from bayes_fast.inference._checks import Checks
-from bayes_fast.inference._errors import ConvergenceError
 from bayes_fast.inference._expansion import log_mass
 from bayes_fast.inference._newton import Peak, climb
 from bayes_fast.inference._problem import Problem
