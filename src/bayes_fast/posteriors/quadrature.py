@@ -1,0 +1,129 @@
+"""Integrals of a function given by its logarithm, each to a relative accuracy however small."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray
+
+LogFunction = Callable[[FloatArray], FloatArray]
+
+_NODES = 14
+_MOST_PANELS = 2048
+# An integral diverges unless its power of the distance is at least this far on the right side.
+_LEAST_POWER = 1e-9
+
+
+class DivergenceError(ValueError):
+    """An integral is infinite, or converges too slowly to tell."""
+
+
+class Integral:
+    """The integral of exp(`log_function`) over `support`, and of its parts beyond any point.
+
+    Sorted `edges` reach so far towards each end that a power law describes the rest. That takes
+    care of poles and heavy tails, whose mass may lie where doubles cannot reach.
+    """
+
+    def __init__(
+        self, log_function: LogFunction, edges: FloatArray, support: tuple[float, float]
+    ) -> None:
+        self.log_function, self.edges, self.support = log_function, edges, support
+        (first, low_power), (last, high_power) = (self._rest(edges[[i]], i) for i in (0, -1))
+        self.powers = float(low_power[0]), float(high_power[0])
+        for end, power in zip(support, self.powers, strict=True):
+            if power < _LEAST_POWER:
+                raise DivergenceError(f"diverges towards {end:g}")
+        panels, self.fine_edges = self._adapt(edges[:-1], edges[1:])
+        self.log_below = np.logaddexp.accumulate(np.concatenate([first, panels]))
+        self.log_above = np.logaddexp.accumulate(np.concatenate([last, panels[::-1]]))[::-1]
+        self.log_total = float(np.logaddexp(self.log_below[-1], last[0]))
+        self._check_power_laws()
+
+    def log_tail(self, x: FloatArray, side: int) -> FloatArray:
+        """Return the log of the integral below `x` for `side` 0, and above it for `side` -1."""
+        edges, (low, high) = self.edges, self.support
+        inner = np.clip(x, edges[0], edges[-1]).ravel()
+        if side == 0:
+            index = np.searchsorted(edges, inner, "right") - 1
+            tail = np.logaddexp(self.log_below[index], self._adapt(edges[index], inner)[0])
+        else:
+            index = np.searchsorted(edges, inner, "left")
+            tail = np.logaddexp(self.log_above[index], self._adapt(inner, edges[index])[0])
+        tail = tail.reshape(x.shape)
+        for end, beyond in ((0, (x > low) & (x < edges[0])), (-1, (x < high) & (x > edges[-1]))):
+            if beyond.any():
+                rest = self._rest(x[beyond], end)[0]
+                others = self.log_total + np.log1p(-np.exp(rest - self.log_total))
+                tail[beyond] = rest if end == side else others
+        nothing, everything = (x <= low, x >= high) if side == 0 else (x >= high, x <= low)
+        return np.where(nothing, -np.inf, np.where(everything, self.log_total, tail))
+
+    def _rest(self, x: FloatArray, side: int) -> tuple[FloatArray, FloatArray]:
+        """Return the log of the integral from `x` to an end, and the power at which it vanishes."""
+        end = self.support[side]
+        origin, factor = (end, 2.0) if np.isfinite(end) else (0.0, 0.5)
+        inner = origin + factor * (x - origin)
+        with np.errstate(all="ignore"):
+            here, there = self.log_function(x), self.log_function(inner)
+            stretch = np.log((inner - origin) / (x - origin))
+            power = np.where(np.isneginf(here), np.inf, (there - here + stretch) / abs(stretch))
+            return here + np.log(abs(x - origin)) - np.log(power), power
+
+    def _check_power_laws(self) -> None:
+        for side, inner, tails in ((0, 1, self.log_below), (-1, -2, self.log_above)):
+            if tails[side] > self.log_total - 25:
+                both = np.append(self._rest(self.edges[[inner]], side)[0], tails[inner])
+                if not np.ptp(np.exp(both - self.log_total)) < 1e-7:
+                    end = self.support[side]
+                    raise DivergenceError(f"cannot be shown to converge towards {end:g}")
+
+    def _adapt(self, low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the log integral over each interval, and the points at which they were halved."""
+        totals = np.full(low.size, -np.inf)
+        owner, cuts = np.arange(low.size), [low]
+        with np.errstate(all="ignore"):
+            whole = self._rule(low, high)
+            while owner.size:
+                middle = low / 2 + high / 2
+                cuts.append(middle)
+                low, high = np.stack([low, middle]), np.stack([middle, high])
+                halves = self._rule(low, high)
+                better = np.logaddexp(*halves)
+                estimates = totals.copy()
+                np.logaddexp.at(estimates, owner, better)
+                scale, crowd = estimates[owner], np.bincount(owner)[owner]
+                if crowd.max() > _MOST_PANELS:
+                    where = middle[crowd.argmax()]
+                    raise RuntimeError(f"the density is too rough to integrate near {where:g}")
+                # A kink keeps few panels open. Rounding noise keeps all open, and never shrinks.
+                tolerance = 1e-13 * np.maximum(1, crowd / 8) ** 3 + 4e-15 * abs(scale)
+                error = abs(np.exp(better - scale) - np.exp(whole - scale))
+                again = (error > tolerance) & (tolerance < 1)
+                np.logaddexp.at(totals, owner[~again], better[~again])
+                low, high, whole = (x[:, again].ravel() for x in (low, high, halves))
+                owner = np.tile(owner[again], 2)
+        return totals, np.concatenate(cuts)
+
+    def _rule(self, low: FloatArray, high: FloatArray) -> FloatArray:
+        nodes, weights = _lobatto()
+        start, length = low[..., None], (high - low)[..., None]
+        x = start + length * nodes
+        values = self.log_function(x)
+        for end, power in zip(self.support, self.powers, strict=True):
+            if np.isfinite(end) and end != 0 and power < 1:
+                # Beside a pole, the rounding of a node changes the value noticeably.
+                values = values + (power - 1) * np.log1p((length * nodes - (x - start)) / (x - end))
+        top = np.nan_to_num(values.max(axis=-1), neginf=0)
+        return np.asarray(top + np.log(np.exp(values - top[..., None]) @ weights * (high - low)))
+
+
+@cache
+def _lobatto() -> tuple[FloatArray, FloatArray]:
+    """Return a rule on (0, 1) that includes the ends, so that it sees mass piled up against one."""
+    from scipy.special import eval_legendre, roots_jacobi
+
+    nodes = np.concatenate([[-1], roots_jacobi(_NODES - 2, 1, 1)[0], [1]])
+    weights = eval_legendre(_NODES - 1, nodes) ** -2.0
+    return (nodes + 1) / 2, weights / weights.sum()
