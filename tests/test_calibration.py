@@ -16,6 +16,7 @@ FAINT = Cell("3c273", "flat", 100, 1, 1, "norm")
         FAINT,
         Cell("3c273", "steep", 100, 5, 3, "index"),
         Cell("3c273", "line-rich", 1000, 1, 1, "line on line"),
+        Cell("xmm_pn", "spiky", 100, 1, 1, "norm"),
         Cell("3c273", "jumpy, shared", 1000, 5, 1, "norm"),
         Cell("xmm_pn", "flat", 30_000, 0.1, 1, "norm"),
         Cell("xmm_pn", "line-rich", 100, 0.1, 0.03, "line"),
@@ -23,7 +24,7 @@ FAINT = Cell("3c273", "flat", 100, 1, 1, "norm")
     ids=str,
 )
 def test_the_default_is_calibrated(cell):
-    assert is_calibrated(cell, calibrate(cell, METHODS["pooled"], runs=1000))
+    assert is_calibrated(calibrate(cell, METHODS["pooled"], runs=1000), floor=cell.alpha > 1)
 
 
 @pytest.mark.parametrize("method", ["flat", "W"])
@@ -37,7 +38,8 @@ def test_a_line_is_measured_better_than_by_grouping():
     assert pooled["width"] < 0.6 * grouped["width"]
 
 
-def test_bayes_factors_can_be_trusted():
-    rates = detections(FAINT, METHODS["pooled"], runs=1000)
+@pytest.mark.parametrize("cell", [FAINT, Cell("3c273", "steep", 100, 0.1, 3, "norm")], ids=str)
+def test_bayes_factors_can_be_trusted(cell):
+    rates = detections(cell, METHODS["pooled"], runs=1000)
     assert rates["false"] <= 0.02
     assert rates["true"] >= 0.85

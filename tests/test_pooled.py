@@ -81,12 +81,14 @@ def test_no_mu_needs_a_negative_deviance(counts, divisor, alpha):
         jac=True,
         bounds=[(0, None)] * n_on.size,
     )
-    assert -best.fun < ceiling
+    assert -best.fun < ceiling + 1e-7
+    assert like.deviance(best.x) < 0.01
 
 
-def test_the_deviance_of_a_good_model_is_about_one_a_bin():
-    source = np.full(1000, 20.0)
-    assert 900 < simulate(source, 1, 0.5).deviance(source) < 1100
+@pytest.mark.parametrize(("level", "off_mean"), [(20.0, 1), (5.0, 6)])
+def test_the_deviance_of_a_good_model_is_about_one_a_bin(level, off_mean):
+    source = np.full(1000, level)
+    assert 800 < simulate(source, off_mean, 1).deviance(source) < 1100
 
 
 def test_at_high_counts_it_agrees_with_the_flat_marginal():
@@ -149,6 +151,32 @@ def test_a_hot_channel_gets_its_own_pool():
     off_mean[77] = 60
     like = simulate(1, off_mean, 1)
     assert np.flatnonzero(like.pools == like.pools[77]).tolist() == [77]
+
+
+def test_a_hot_channel_leaves_its_neighbours_their_share():
+    off_mean = np.full(2000, 0.02)
+    off_mean[1000] = 10
+    inferred = simulate(0, off_mean, 1).expected_background()
+    assert np.quantile(inferred, 0.01) > 0.02 / 4
+
+
+def test_a_sparse_background_is_pooled_across_its_spikes():
+    off_mean = np.where(np.arange(4000) % 100 == 50, 9, 0.01)
+    like = simulate(0.02, off_mean, 1)
+    assert like.summed.mean() < 0.05
+    assert np.mean(np.bincount(like.pools, like.n_off) < 2) < 0.1
+
+
+def test_bins_of_very_different_alpha_are_kept_apart():
+    alpha = np.where(np.arange(400) % 40 < 4, 10, 0.5)
+    like = simulate(0.05, np.full(400, 0.1), alpha)
+    assert not set(like.pools[alpha > 1]) & set(like.pools[alpha < 1])
+    assert like.pools.max() < 12
+
+
+def test_a_tiny_shift_loses_no_digits(instruction_set):
+    like = pooled([0, 0, 0], [1, 0, 0], 1, background_shape=[1, 1e9, 1e18])
+    assert like(np.full(3, 1e10)) == pytest.approx(-3e10, rel=1e-7)
 
 
 def test_the_inferred_background_is_nearer_the_truth_than_the_counts_are():

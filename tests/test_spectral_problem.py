@@ -120,6 +120,13 @@ def test_pools_follow_the_gaps_and_the_widths_of_the_bins():
     np.testing.assert_allclose(off[1::2], 5 * off[::2])
 
 
+def test_many_backgrounds_without_counts_get_a_note():
+    snapshots = [replace(random_spectrum(seed), n_off=np.zeros(50)) for seed in range(10)]
+    assert "co-add" in bf.SpectralProblem(snapshots, PowerLaw()).notes[0]
+    assert 'use "pooled"' in bf.SpectralProblem(snapshots[0], PowerLaw(), "profile").notes[0]
+    assert bf.SpectralProblem(snapshots[0], PowerLaw()).notes == ()
+
+
 def test_fixed_parameters_are_left_out():
     spectrum = random_spectrum()
     free = bf.SpectralProblem(spectrum, Wabs() * PowerLaw())

@@ -120,10 +120,10 @@ def calibrate(cell, method, runs):
     }
 
 
-def is_calibrated(cell, result):
-    """The study's limits, which are looser where the off region is the smaller one."""
-    most_bias, least_coverage = (0.25, 0.86) if cell.alpha <= 1 else (0.5, 0.8)
-    most_coverage = 1 if result["near_bound"] or cell.alpha > 1 else 0.94
+def is_calibrated(result, floor=False):
+    """Whether a fit meets the study's aim, or only the `floor` that is allowed above alpha = 1."""
+    most_bias, least_coverage = (0.5, 0.8) if floor else (0.25, 0.86)
+    most_coverage = 1 if result["near_bound"] or floor else 0.94
     return (
         abs(result["bias"]) <= most_bias and least_coverage <= result["coverage"] <= most_coverage
     )

@@ -15,8 +15,8 @@ def _fits(rows, method, design=True):
 
 def _width_ratio(row):
     """Our intervals' width over that of the narrowest calibrated rival, or None without one."""
-    cell, fits = Cell(**row["cell"]), row["fits"]
-    widths = [f["width"] for name, f in fits.items() if name != "pooled" and is_calibrated(cell, f)]
+    fits = row["fits"]
+    widths = [f["width"] for name, f in fits.items() if name != "pooled" and is_calibrated(f)]
     return fits["pooled"]["width"] / min(widths) if widths else None
 
 
@@ -28,13 +28,13 @@ def summarise(rows):
             coverage = [fit["coverage"] for _, fit in fits]
             print(
                 f"  {method}, {'design' if design else 'check'}, {'<= 1' if small else '3'}: "
-                f"{sum(is_calibrated(*pair) for pair in fits)} of {len(fits)}; "
+                f"{sum(is_calibrated(fit) for _, fit in fits)} of {len(fits)}; "
                 f"{max(abs(fit['bias']) for _, fit in fits):.2f}; "
                 f"{min(coverage):.1%} to {max(coverage):.1%}"
             )
-    print("cells where pooled is not calibrated")
+    print("cells where pooled misses the aim, or above alpha = 1 the floor")
     for cell, fit in _fits(rows, "pooled") + _fits(rows, "pooled", design=False):
-        if not is_calibrated(cell, fit):
+        if not is_calibrated(fit, floor=cell.alpha > 1):
             print(f"  {cell}: {fit['bias']:+.2f}, {fit['coverage']:.1%}")
 
     ratios = [(Cell(**row["cell"]), ratio) for row in rows if (ratio := _width_ratio(row))]
@@ -70,7 +70,7 @@ def draw(rows, path):
             bias = np.clip([fit["bias"] for fit in chosen], -1.45, 1.45)
             coverage = np.maximum([100 * fit["coverage"] for fit in chosen], 51)
             panel.scatter(bias, coverage, s=5, color=colour, alpha=0.6, linewidths=0, label=label)
-        share = np.mean([is_calibrated(*pair) for pair in fits])
+        share = np.mean([is_calibrated(fit) for _, fit in fits])
         panel.set(xlim=(-1.5, 1.5), ylim=(50, 100), xlabel="bias (sigma)")
         panel.set_title(f"{method}: {share:.1%} calibrated", fontsize=10)
     panels[0].set_ylabel("coverage of 90% intervals (%)")

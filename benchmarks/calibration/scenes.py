@@ -58,9 +58,10 @@ DESIGN_SHAPES = {
     "line-rich": lambda i: i.with_lines(
         i.energy**0, {0.57: 0.06, 1.49: 0.12, 1.74: 0.06, 2.15: 0.08, 4.5: 0.03, LINE_ENERGY: 0.1}
     ),
+    "spiky": lambda i: 1 + 100.0 * (np.arange(i.energy.size) % 100 == 50),
     "jumpy": lambda i: _jumps(i.energy.size, 0.7, 1),
 }
-# The method's constants were fixed before any of these was run.
+# Nothing in the method was chosen or tuned on these.
 CHECK_SHAPES = {
     "step": lambda i: np.where(i.energy < 2.05, 4, 1),
     "bowl": lambda i: i.energy**-2 + 0.1 + 0.3 * np.exp(1.5 * (i.energy - i.energy[-1])),
@@ -68,6 +69,8 @@ CHECK_SHAPES = {
     "lines, faint": lambda i: i.with_lines(
         i.energy**-0.7, dict.fromkeys([0.8, 1.1, 1.85, 2.6, 3.3, 5.4, 5.9, LINE_ENERGY], 0.02)
     ),
+    "sawtooth": lambda i: 0.3 + i.energy % 2.3,
+    "hump": lambda i: 0.05 + np.exp(-((np.log(i.energy / 0.9) / 0.3) ** 2)),
     "jumpy, sloped": lambda i: _jumps(i.energy.size, 0.4, 2) / i.energy**0.5,
     "jumpy, shared": lambda i: _jumps(i.energy.size, 0.6, 3),
 }

@@ -37,6 +37,9 @@ def require(name: str, values: FloatArray, valid: BoolArray | np.bool_, rule: st
 
 def as_within(name: str, values: ArrayLike, low: float, high: float) -> FloatArray:
     """Return `values` as doubles from `low` to `high`, ends included."""
+    # One measurement takes a few microseconds in all, so a plain number skips the array checks.
+    if (type(values) is float or type(values) is int) and low <= values <= high:
+        return np.array(values, dtype=np.float64)
     array = as_floats(name, values)
     require(name, array, (array >= low) & (array <= high), f"from {low:g} to {high:g}")
     return array
@@ -45,7 +48,8 @@ def as_within(name: str, values: ArrayLike, low: float, high: float) -> FloatArr
 def as_counts(name: str, values: ArrayLike) -> FloatArray:
     """Return `values` as doubles that are whole numbers of counts."""
     array = as_within(name, values, 0, MAX_COUNTS)
-    require(name, array, array == np.rint(array), "a whole number of counts")
+    if type(values) is not int:
+        require(name, array, array == np.rint(array), "a whole number of counts")
     return array
 
 

@@ -22,11 +22,14 @@ void bf_use_variant(size_t index);
 
 typedef struct bf_likelihood bf_likelihood;
 
-/* The Gauss-Jacobi rule on (0, 1) for the weight x^(power - 1), where 0 < power <= 1 and the
- * background prior's shape exceeds power by a whole number. */
+/* The Gauss-Jacobi rule on (0, 1) for the weight x^(power - 1), where 0 < power <= 1. It serves
+ * any shape that exceeds power by a whole number. */
 enum { BF_JACOBI_NODES = 32 };
 typedef struct {
-    double power, node[BF_JACOBI_NODES], weight[BF_JACOBI_NODES];
+    double power, node[BF_JACOBI_NODES], weight[BF_JACOBI_NODES], log_node[BF_JACOBI_NODES];
+    double moment_weight[BF_JACOBI_NODES];       /* for x times the integrand */
+    double bare_weight[BF_JACOBI_NODES];         /* for an integrand that includes x^(power - 1) */
+    double last_polynomials[2][BF_JACOBI_NODES]; /* the two highest orthonormal ones */
 } bf_jacobi_rule;
 
 bf_likelihood *bf_poisson_new(size_t bins, const double *n, const double *background);
@@ -36,19 +39,29 @@ bf_likelihood *bf_marginal_new(size_t bins, const double *n_on, const double *n_
                                const double *alpha, double shape, double rate,
                                const bf_jacobi_rule *rule);
 
-/* A pool is a run of bins that share a background, of which each takes the fraction `weight`. A
- * summed pool ignores how its counts are divided among its bins. */
-typedef enum { BF_JOINS_POOL, BF_STARTS_POOL, BF_STARTS_SUMMED_POOL } bf_role;
+/* Which bins share a background. The caller provides the arrays, of one value a bin. */
+typedef struct {
+    size_t pools;
+    uint32_t *pool;  /* numbered from 0 in the order of their first bins */
+    uint8_t *summed; /* whether the bin's off counts are too rough to share */
+    /* Factors on `shape` that follow the slopes of the off counts and of the on counts. */
+    double *level, *on_level;
+} bf_pool_choice;
 
-/* On entry `role` marks where segments start, and on return where pools do. `shape` is the known
- * relative background of each bin, and `level` receives a factor on it that follows slopes. */
-bf_status bf_choose_pools(size_t bins, const double *n_on, const double *n_off,
-                          const double *shape, uint8_t *role, double *level);
+/* `shape` is the known relative background of each bin. */
+bf_status bf_choose_pools(size_t bins, const double *n_on, const double *n_off, const double *alpha,
+                          const double *shape, const uint8_t *starts_segment, bf_pool_choice *out);
+
+/* For each bin: its pool, its net counts, and its shift, which is 0 if its share of the pool's
+ * counts is ignored. For each pool: its summed counts and its alpha. */
+typedef struct {
+    size_t bins, pools;
+    const uint32_t *pool;
+    const double *net, *shift, *n, *m, *alpha;
+} bf_pools;
 
 /* `rule` is that of a shape of 1/2. */
-bf_likelihood *bf_pooled_new(size_t bins, const double *n_on, const double *n_off,
-                             const double *alpha, const double *weight, const uint8_t *role,
-                             const bf_jacobi_rule *rule);
+bf_likelihood *bf_pooled_new(const bf_pools *given, const bf_jacobi_rule *rule);
 
 void bf_likelihood_free(bf_likelihood *like);
 

@@ -29,3 +29,8 @@ const char *bf_variant_name(size_t index) {
 }
 
 void bf_use_variant(size_t index) { bf_kernels = variants[index].table; }
+
+void bf_rate_summarise(const bf_rate *source, const bf_rate_rules *rules, bf_rate_summary summary,
+                       double argument, bf_rate_state *state, double results[BF_MOST_RESULTS]) {
+    bf_kernels->rate(source, rules, summary, argument, state, results);
+}

@@ -1,7 +1,7 @@
 /* The vector kernels, which are built once for each instruction set. */
 #pragma once
 
-#include "bayes_fast.h"
+#include "rate.h"
 
 /* Returns ln L less its constant, or NaN if some mu is not from +0 to BF_LARGEST_MU. */
 typedef double bf_likelihood_kernel(const bf_likelihood *like, const double *mu, double *gradient,
@@ -17,12 +17,15 @@ typedef void bf_fold_kernel(const bf_response *response, const double *flux, siz
                             size_t points, double *mu);
 enum { BF_FOLD_BATCH = 8 };
 
+typedef __typeof__(bf_rate_summarise) bf_rate_kernel;
+
 typedef enum { BF_POISSON, BF_PROFILE, BF_MARGINAL, BF_POOLED, BF_KINDS } bf_likelihood_kind;
 
 typedef struct {
     bf_likelihood_kernel *likelihood[BF_KINDS];
     bf_model_kernel *model;
     bf_fold_kernel *fold;
+    bf_rate_kernel *rate;
 } bf_kernel_table;
 
 extern const bf_kernel_table *bf_kernels;
@@ -37,4 +40,5 @@ bf_likelihood_kernel KERNEL(poisson), KERNEL(profile), KERNEL(marginal), KERNEL(
 double KERNEL(marginal_of_valid)(const bf_likelihood *like, const double *mu, double *gradient);
 bf_model_kernel KERNEL(model);
 bf_fold_kernel KERNEL(fold);
+bf_rate_kernel KERNEL(rate);
 #endif

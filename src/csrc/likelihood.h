@@ -82,5 +82,4 @@ typedef struct {
     bf_many_block *many;
     double *is_few; /* For each bin, 1 if n <= BF_FEW_COUNTS, else 0. Only if there are `many`. */
     bf_jacobi_rule rule;
-    double log_node[BF_JACOBI_NODES], moment_weight[BF_JACOBI_NODES];
 } bf_marginal;

@@ -80,10 +80,6 @@ static void fill_many(bf_marginal *like, const data *d) {
                 like->head.constant += set_many(like, slot++, d, last = k, 1);
     while (slot % BF_WIDEST) set_many(like, slot++, d, last, 0);
     for (size_t k = 0; k < like->head.bins; k++) like->is_few[k] = d->n_on[k] <= BF_FEW_COUNTS;
-    for (size_t j = 0; j < BF_JACOBI_NODES; j++) {
-        like->log_node[j] = log(like->rule.node[j]);
-        like->moment_weight[j] = like->rule.weight[j] * like->rule.node[j];
-    }
 }
 
 /* The sum of r ln(1 - p) - ln n! over the bins without many counts. */

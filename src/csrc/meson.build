@@ -20,6 +20,7 @@ kernel_sources = files(
   'kernels/poisson.c',
   'kernels/pooled.c',
   'kernels/profile.c',
+  'kernels/rate.c',
   'kernels/table.c',
 )
 
@@ -46,6 +47,7 @@ csrc = declare_dependency(
     'pooled_setup.c',
     'pooling.c',
     'profile_setup.c',
+    'roughness.c',
     'spectrum.c',
     c_args: csrc_args,
     link_with: kernel_libraries,

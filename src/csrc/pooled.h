@@ -3,13 +3,8 @@
 
 #include "likelihood.h"
 
-static inline size_t bf_pool_end(const uint8_t *role, size_t start, size_t bins) {
-    while (++start < bins && role[start] == BF_JOINS_POOL) continue;
-    return start;
-}
-
-/* Terms y ln(x) - reference x + constant, with x = (mu + shift) / reference. Taking the reference
- * near y keeps them small, so that high counts lose no digits. Padding has y = reference = 0. */
+/* Terms y ln(x) - reference (x - 1), with x = (mu + shift) / reference. Taking the reference near
+ * y keeps them small, so that high counts lose no digits. Unused terms have y = reference = 0. */
 typedef struct {
     double y[BF_WIDEST], shift[BF_WIDEST], reference[BF_WIDEST], inverse_reference[BF_WIDEST];
 } bf_shifted_block;
@@ -19,16 +14,16 @@ typedef struct {
     double n[BF_WIDEST], m[BF_WIDEST], inverse_p[BF_WIDEST];
 } bf_totals_block;
 
+/* Consecutive bins of one pool. */
 typedef struct {
-    uint32_t start, size;
+    uint32_t start, size, pool;
 } bf_span;
 
-/* Pools of one bin are numbered first. `head.inner` is the Jeffreys marginal of the pools' sums.
- * The terms that divide the counts within pools are NULL if no pool needs them. */
+/* `head.inner` is the Jeffreys marginal of the pools' sums. Without spans, each bin is its own
+ * pool. The terms that divide the counts within pools are NULL if no pool needs them. */
 typedef struct {
     bf_likelihood head;
-    size_t singles, pools;
-    double offset;
+    size_t pools, spans;
     bf_span *span;
     uint32_t *pool_of_bin;
     bf_totals_block *totals;

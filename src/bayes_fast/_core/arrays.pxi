@@ -34,6 +34,13 @@ cdef const double *checked_doubles(object array, size_t size) except NULL:
     return <const double *>checked_data(array, cnp.NPY_DOUBLE, size)
 
 
+cdef const uint32_t *checked_indices(object array, size_t size, size_t limit) except NULL:
+    cdef const uint32_t *indices = <const uint32_t *>checked_data(array, cnp.NPY_UINT32, size)
+    if size and array.max() >= limit:
+        raise ValueError(f"expected indices below {limit}")
+    return indices
+
+
 cdef inline object one_value_a_row(cnp.ndarray rows):
     return cnp.PyArray_ZEROS(
         cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, False

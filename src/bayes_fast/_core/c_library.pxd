@@ -19,8 +19,6 @@ cdef extern from "bayes_fast.h" nogil:
 
     ctypedef struct bf_jacobi_rule:
         double power
-        double node[BF_JACOBI_NODES]
-        double weight[BF_JACOBI_NODES]
 
     bf_likelihood *bf_poisson_new(size_t bins, const double *n, const double *background)
     bf_likelihood *bf_profile_new(
@@ -31,18 +29,28 @@ cdef extern from "bayes_fast.h" nogil:
         double shape, double rate, const bf_jacobi_rule *rule
     )
 
-    ctypedef enum bf_role:
-        BF_STARTS_POOL
-        BF_STARTS_SUMMED_POOL
+    ctypedef struct bf_pool_choice:
+        size_t pools
+        uint32_t *pool
+        uint8_t *summed
+        double *level
+        double *on_level
 
     bf_status bf_choose_pools(
-        size_t bins, const double *n_on, const double *n_off, const double *shape, uint8_t *role,
-        double *level
-    )
-    bf_likelihood *bf_pooled_new(
         size_t bins, const double *n_on, const double *n_off, const double *alpha,
-        const double *weight, const uint8_t *role, const bf_jacobi_rule *rule
+        const double *shape, const uint8_t *starts_segment, bf_pool_choice *out
     )
+
+    ctypedef struct bf_pools:
+        size_t bins, pools
+        const uint32_t *pool
+        const double *net
+        const double *shift
+        const double *n
+        const double *m
+        const double *alpha
+
+    bf_likelihood *bf_pooled_new(const bf_pools *given, const bf_jacobi_rule *rule)
     void bf_likelihood_free(bf_likelihood *like)
     double bf_likelihood_constant(const bf_likelihood *like)
     bf_status bf_likelihood_evaluate(

@@ -4,11 +4,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_fast._arrays import FloatArray
+from bayes_fast._arrays import BoolArray, FloatArray
 
 JACOBI_NODES: int
-STARTS_POOL: int
-STARTS_SUMMED_POOL: int
 PANEL: int
 ADD: int
 MULTIPLY: int
@@ -24,15 +22,20 @@ class Kernel: ...
 def poisson_kernel(n: FloatArray, background: FloatArray) -> Kernel: ...
 def profile_kernel(n_on: FloatArray, n_off: FloatArray, alpha: FloatArray) -> Kernel: ...
 def choose_pools(
-    n_on: FloatArray, n_off: FloatArray, shape: FloatArray, role: NDArray[np.uint8]
-) -> FloatArray: ...
-def pooled_kernel(
     n_on: FloatArray,
     n_off: FloatArray,
     alpha: FloatArray,
-    weight: FloatArray,
-    role: NDArray[np.uint8],
-    jacobi_rule: tuple[float, list[float], list[float]],
+    shape: FloatArray,
+    starts_segment: BoolArray,
+) -> tuple[NDArray[np.uint32], BoolArray, FloatArray, FloatArray]: ...
+def pooled_kernel(
+    pool: NDArray[np.uint32],
+    net: FloatArray,
+    shift: FloatArray,
+    n: FloatArray,
+    m: FloatArray,
+    alpha: FloatArray,
+    jacobi_rule: FloatArray,
 ) -> Kernel: ...
 def marginal_kernel(
     n_on: FloatArray,
@@ -40,7 +43,7 @@ def marginal_kernel(
     alpha: FloatArray,
     shape: float,
     rate: float,
-    jacobi_rule: tuple[float, list[float], list[float]],
+    jacobi_rule: FloatArray,
 ) -> Kernel: ...
 
 # Values are a float for one row and an array for several, which only the shape decides.
@@ -66,3 +69,10 @@ class Forward:
     ) -> None: ...
     def log_likelihood(self, theta: ArrayLike) -> Any: ...
     def counts(self, theta: ArrayLike) -> list[FloatArray]: ...
+
+class RateSummariser:
+    def __init__(self, plain: FloatArray, origin: FloatArray, background: FloatArray) -> None: ...
+    def allocate(self, summary: str, shape: tuple[int, ...]) -> FloatArray: ...
+    def fill(
+        self, summary: str, columns: tuple[FloatArray, ...], out: FloatArray, start: int, stop: int
+    ) -> None: ...

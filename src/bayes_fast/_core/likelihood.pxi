@@ -1,5 +1,4 @@
 JACOBI_NODES = c.BF_JACOBI_NODES
-STARTS_POOL, STARTS_SUMMED_POOL = c.BF_STARTS_POOL, c.BF_STARTS_SUMMED_POOL
 
 
 cdef class Kernel:
@@ -40,40 +39,39 @@ def profile_kernel(n_on, n_off, alpha):
     return own(pointer, bins)
 
 
-cdef c.bf_jacobi_rule as_rule(jacobi_rule):
-    cdef c.bf_jacobi_rule rule
-    rule.power = jacobi_rule[0]
-    rule.node = jacobi_rule[1]
-    rule.weight = jacobi_rule[2]
-    return rule
+cdef c.bf_jacobi_rule as_rule(fields):
+    cdef size_t size = sizeof(c.bf_jacobi_rule) // sizeof(double)
+    return (<const c.bf_jacobi_rule *>checked_doubles(fields, size))[0]
 
 
-def choose_pools(n_on, n_off, shape, role):
-    """Turn the marks in `role`, in place, from the starts of segments into those of pools.
-
-    Returns the factor on `shape` that follows the background's slopes.
-    """
+def choose_pools(n_on, n_off, alpha, shape, starts_segment):
+    """Return the arrays of `bf_pool_choice`."""
     cdef size_t bins = len(n_on)
-    level = numpy.empty(bins)
+    pool, summed = numpy.empty(bins, numpy.uint32), numpy.empty(bins, numpy.bool_)
+    level, on_level = numpy.empty(bins), numpy.empty(bins)
+    cdef c.bf_pool_choice choice = c.bf_pool_choice(
+        0, <uint32_t *>cnp.PyArray_DATA(pool), <uint8_t *>cnp.PyArray_DATA(summed), doubles(level),
+        doubles(on_level)
+    )
     cdef c.bf_status status = c.bf_choose_pools(
         bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
-        checked_doubles(shape, bins), <uint8_t *>checked_data(role, cnp.NPY_UINT8, bins),
-        doubles(level)
+        checked_doubles(alpha, bins), checked_doubles(shape, bins),
+        <const uint8_t *>checked_data(starts_segment, cnp.NPY_BOOL, bins), &choice
     )
     if status != c.BF_OK:
         raise MemoryError(f"no memory to pool {bins} bins")
-    return level
+    return pool, summed, level, on_level
 
 
-def pooled_kernel(n_on, n_off, alpha, weight, role, jacobi_rule):
-    cdef size_t bins = len(n_on)
+def pooled_kernel(pool, net, shift, n, m, alpha, jacobi_rule):
+    cdef size_t bins = len(pool), pools = len(n)
     cdef c.bf_jacobi_rule rule = as_rule(jacobi_rule)
-    cdef c.bf_likelihood *pointer = c.bf_pooled_new(
-        bins, checked_doubles(n_on, bins), checked_doubles(n_off, bins),
-        checked_doubles(alpha, bins), checked_doubles(weight, bins),
-        <const uint8_t *>checked_data(role, cnp.NPY_UINT8, bins), &rule
+    cdef c.bf_pools given = c.bf_pools(
+        bins, pools, checked_indices(pool, bins, pools), checked_doubles(net, bins),
+        checked_doubles(shift, bins), checked_doubles(n, pools), checked_doubles(m, pools),
+        checked_doubles(alpha, pools)
     )
-    return own(pointer, bins)
+    return own(c.bf_pooled_new(&given, &rule), bins)
 
 
 def marginal_kernel(n_on, n_off, alpha, double shape, double rate, jacobi_rule):

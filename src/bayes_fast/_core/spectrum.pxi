@@ -12,13 +12,6 @@ cdef void *allocate(size_t size) except NULL:
     return memory
 
 
-cdef const uint32_t *checked_indices(object array, size_t size, size_t limit) except NULL:
-    cdef const uint32_t *indices = <const uint32_t *>checked_data(array, cnp.NPY_UINT32, size)
-    if size and array.max() >= limit:
-        raise ValueError(f"expected indices below {limit}")
-    return indices
-
-
 cdef class Fold:
     """A model program joined to a packed response, and perhaps to a likelihood of its bins."""
 

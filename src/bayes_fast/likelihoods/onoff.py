@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_fast._arrays import MAX_COUNTS, BoolArray, FloatArray, IndexArray, as_counts, as_within
-from bayes_fast._core.compiled import Kernel, marginal_kernel, pooled_kernel, profile_kernel
+from bayes_fast._core.compiled import Kernel, marginal_kernel, profile_kernel
 from bayes_fast.likelihoods.base import BinnedLikelihood, counts_in_bins, for_each_bin
 from bayes_fast.likelihoods.jacobi import jacobi_rule
 from bayes_fast.likelihoods.pools import Pools, as_segments
@@ -31,8 +31,8 @@ class OnOffLikelihood(BinnedLikelihood):
         n_off: Counts off the source, shape (bins,).
         alpha: The on/off ratio of exposure times area, a scalar or shape (bins,).
         background: How b is removed. With "pooled", neighbouring bins share a background that is
-            integrated out, which is unbiased at any count level. The others leave each bin its
-            own b. With "flat", "jeffreys" or a `Gamma` prior it is integrated out, and ln L is the
+            integrated out, which stays unbiased at low counts. The others leave each bin its own
+            b. With "flat", "jeffreys" or a `Gamma` prior it is integrated out, and ln L is the
             exact ln p(n_on | n_off, mu). With "profile" it takes its best value, ln L is that of
             both counts, and the deviance is XSPEC's W.
         segments: For "pooled", a label for each bin. No pool spans a change of label.
@@ -67,11 +67,11 @@ class OnOffLikelihood(BinnedLikelihood):
         shape = as_within("background_shape", shape, *RELATIVE_BACKGROUND_RANGE)
         shape = for_each_bin("background_shape", shape, n_on.size, allow_scalar=True)
         if background == "pooled":
-            pools = Pools.choose(n_on, n_off, shape, labels)
+            pools = Pools.choose(n_on, n_off, alpha, shape, labels)
         else:
-            pools = Pools.of_single_bins(n_on.size)
+            pools = Pools.of_single_bins(n_on, n_off, alpha)
         super().__init__(
-            _kernel(n_on, n_off, alpha, background, pools),
+            _kernel(pools, background),
             n_on,
             n_on=n_on,
             n_off=n_off,
@@ -90,7 +90,7 @@ class OnOffLikelihood(BinnedLikelihood):
     @property
     def summed(self) -> BoolArray:
         """Which bins have off counts too rough to share, so that their pools only sum them."""
-        return self._pools.summed
+        return self._pools.summed.copy()
 
     @property
     def mergeable(self) -> BoolArray:
@@ -102,20 +102,25 @@ class OnOffLikelihood(BinnedLikelihood):
         This is the best fit to each pool's on and off counts, given `mu` of shape (..., bins).
         Without `mu` it rests on the off counts alone.
         """
-        source = None if mu is None else self._validated(mu)
-        return self.alpha * self._pools.best_background(self.n_on, self.n_off, self.alpha, source)
+        return self._pools.background(None if mu is None else self._validated(mu))
 
     @cached_property
     def _ceiling(self) -> float:
-        if self.background in ("pooled", "profile"):
+        if self.background == "profile":
             return 0.0
-        # Each bin has one peak, between 0 and n_on. Bisection finds all of them at once, to 1e-6
-        # of their width, which puts the height within 1e-12.
-        low, width = np.zeros(self.bins), self.n_on
-        for _ in range(20 + int(np.log2(1 + self.n_on.max()))):
+        # A pool's best mu is max(0, scale * (net + shift) - shift) for some scale. Bisection finds
+        # all the scales at once, to 1e-6 of a peak's width, which puts its height within 1e-12.
+        pools = self._pools
+        net, shift = pools.division()
+        counts = np.maximum(net + shift, 0)
+        reach = (pools.total(self.n_on + shift) + 1) / np.maximum(pools.total(counts), 1e-300)
+        low, width = np.zeros(self.bins), reach[pools.number]
+        for _ in range(22 + int(np.log2(1 + pools.total(self.n_on + shift).max()))):
             width = width / 2
-            low = np.where(self.value_and_grad(low + width)[1] > 0, low + width, low)
-        return float(self._without_constant(low))
+            mu = np.maximum(0, (low + width) * counts - shift)
+            slope = pools.total(self.value_and_grad(mu)[1] * counts * (mu > 0))
+            low = np.where(slope[pools.number] >= 0, low + width, low)
+        return float(self._without_constant(np.maximum(0, low * counts - shift)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = (self.n_on, self.n_off, self.alpha)
@@ -138,12 +143,11 @@ def check_background(background: object) -> None:
         raise ValueError(f"background is {background!r}, but must be {names} or a Gamma prior")
 
 
-def _kernel(
-    n_on: FloatArray, n_off: FloatArray, alpha: FloatArray, background: Background, pools: Pools
-) -> Kernel:
+def _kernel(pools: Pools, background: Background) -> Kernel:
+    data = (pools.n_on, pools.n_off, pools.alpha)
     if background == "pooled":
-        return pooled_kernel(n_on, n_off, alpha, pools.weight, pools.role, jacobi_rule(0.5))
+        return pools.kernel()
     if background == "profile":
-        return profile_kernel(n_on, n_off, alpha)
+        return profile_kernel(*data)
     prior = background if isinstance(background, Gamma) else NAMED_PRIORS[background]
-    return marginal_kernel(n_on, n_off, alpha, prior.shape, prior.rate, jacobi_rule(prior.shape))
+    return marginal_kernel(*data, prior.shape, prior.rate, jacobi_rule(prior.shape))

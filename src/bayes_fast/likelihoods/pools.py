@@ -1,4 +1,4 @@
-"""Runs of neighbouring bins that share a background."""
+"""Sets of bins that share a background. docs/methods.md defines the symbols."""
 
 from dataclasses import dataclass
 
@@ -6,57 +6,95 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_fast._arrays import BoolArray, FloatArray, IndexArray
-from bayes_fast._core.compiled import STARTS_POOL, STARTS_SUMMED_POOL, choose_pools
+from bayes_fast._core.compiled import Kernel, choose_pools, pooled_kernel
+from bayes_fast.likelihoods.jacobi import jacobi_rule
+
+# Added to a pool's off counts where they stand for its background: the Jeffreys posterior mean.
+PRIOR_COUNTS = 0.5
+# A bin's weight sets only its variance, of which too little does harm and too much does not. So it
+# blends three guesses. The on counts' share is this times their share of a source-free exposure.
+EVEN_SHARE = 0.3
+ON_SHARE = 0.6
 
 
 @dataclass(frozen=True)
 class Pools:
-    """Each bin's `bf_role`, its pool's number, and its fraction of that pool's background."""
+    """On/off data, with each bin's pool and its fraction of that pool's background."""
 
-    role: NDArray[np.uint8]
+    n_on: FloatArray
+    n_off: FloatArray
+    alpha: FloatArray
     number: IndexArray
     weight: FloatArray
+    summed: BoolArray
 
     @classmethod
-    def of_single_bins(cls, bins: int) -> "Pools":
-        return cls(np.full(bins, STARTS_POOL, np.uint8), np.arange(bins), np.ones(bins))
+    def of_single_bins(cls, n_on: FloatArray, n_off: FloatArray, alpha: FloatArray) -> "Pools":
+        bins = n_on.size
+        return cls(n_on, n_off, alpha, np.arange(bins), np.ones(bins), np.zeros(bins, bool))
 
     @classmethod
     def choose(
-        cls, n_on: FloatArray, n_off: FloatArray, shape: FloatArray, segments: NDArray[np.generic]
+        cls,
+        n_on: FloatArray,
+        n_off: FloatArray,
+        alpha: FloatArray,
+        shape: FloatArray,
+        segments: NDArray[np.generic],
     ) -> "Pools":
-        role = np.full(n_on.size, STARTS_POOL, np.uint8)
-        role[1:] *= segments[1:] != segments[:-1]
-        shape = shape * choose_pools(n_on, n_off, shape, role)
-        number = np.cumsum(role > 0) - 1
-        return cls(role, number, shape / np.bincount(number, shape)[number])
+        starts = np.append(True, segments[1:] != segments[:-1])
+        labels, summed, off_level, on_level = choose_pools(n_on, n_off, alpha, shape, starts)
+        number = labels.astype(np.intp)
+
+        def normalised(values: FloatArray) -> FloatArray:
+            return values / np.bincount(number, values)[number]
+
+        as_off = EVEN_SHARE * normalised(shape) + (1 - EVEN_SHARE) * normalised(shape * off_level)
+        on_share = ON_SHARE * alpha / (1 + alpha)
+        weight = (1 - on_share) * as_off + on_share * normalised(shape * on_level)
+        return cls(n_on, n_off, alpha, number, normalised(weight), summed)
 
     def total(self, values: FloatArray) -> FloatArray:
-        """Return the sum of `values` over each bin's pool."""
-        return np.add.reduceat(values, np.flatnonzero(self.role), axis=-1)[..., self.number]
+        """Return the sum of `values` in each pool."""
+        return np.bincount(self.number, values).astype(np.float64, copy=False)
 
-    @property
-    def summed(self) -> BoolArray:
-        """Which bins are in a pool that only sums them."""
-        summed: BoolArray = self.role[self.role > 0][self.number] == STARTS_SUMMED_POOL
-        return summed
+    def sums(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return each pool's on counts, off counts and alpha."""
+        off = self.total(self.n_off)
+        # Weighting by the counts keeps alpha M unbiased even if the background follows alpha.
+        scaled = self.total(self.alpha * (self.n_off + PRIOR_COUNTS * self.weight))
+        return self.total(self.n_on), off, scaled / (off + PRIOR_COUNTS)
 
-    def best_background(
-        self, n_on: FloatArray, n_off: FloatArray, alpha: FloatArray, mu: FloatArray | None
-    ) -> FloatArray:
-        """Return the expected off counts that best fit each pool's sums, shared among its bins."""
-        off = self.total(n_off)
+    def division(self) -> tuple[FloatArray, FloatArray]:
+        """Return the net counts and the shift of each bin whose share of its pool counts.
+
+        The others have their on counts and no shift.
+        """
+        divided = ~self.summed & (np.bincount(self.number)[self.number] > 1)
+        level = self.weight * (self.total(self.n_off) + PRIOR_COUNTS)[self.number]
+        alpha = self.alpha * divided
+        return self.n_on - alpha * self.n_off, alpha * (1 + alpha) * level
+
+    def kernel(self) -> Kernel:
+        number = self.number.astype(np.uint32)
+        return pooled_kernel(number, *self.division(), *self.sums(), jacobi_rule(PRIOR_COUNTS))
+
+    def background(self, mu: FloatArray | None) -> FloatArray:
+        """Return the background on counts that best fit each pool's sums, shared among its bins."""
+        on, off, alpha = self.sums()
         # Bins are summed where their backgrounds differ, so there only their own counts tell how.
-        share = np.where(self.summed & (off > 0), n_off / np.maximum(off, 1), self.weight)
+        counted = self.summed & (off > 0)[self.number]
+        share = self.alpha * np.where(counted, self.n_off, self.weight)
+        share /= self.total(share)[self.number]
         if mu is None:
-            return share * off
-        on, ratio = self.total(n_on), self.total(alpha * share)
+            return share * self.total(self.alpha * self.n_off)[self.number]
         # The quadratic of the profile likelihood, in the form that does not cancel.
-        x = self.total(np.minimum(mu, 1e100)) * (1 + ratio) / ratio
+        p = alpha / (1 + alpha)
+        x = np.apply_along_axis(self.total, -1, np.minimum(mu, 1e100)) / p
         half = (on + off - x) / 2
         larger = np.abs(half) + np.sqrt(half**2 + off * x)
-        best: FloatArray = np.divide(off * x, larger, out=larger, where=half < 0) / (1 + ratio)
-        return share * best
+        best: FloatArray = p * np.divide(off * x, larger, out=larger, where=half < 0)
+        return share * best[..., self.number]
 
 
 def as_segments(segments: ArrayLike | None, bins: int) -> NDArray[np.generic]:

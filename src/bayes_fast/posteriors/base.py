@@ -159,10 +159,9 @@ class Posterior(ABC):
         return f"<{heading}: mode {mode}, shortest 90% interval {low} to {high}>"
 
     def _argument(self, name: str, values: ArrayLike, low: float, high: float) -> FloatArray:
-        if type(values) is float and low <= values <= high:
-            return np.array(values)
         array = as_within(name, values, low, high)
-        self._broadcast(name, array.shape)
+        if array.ndim:
+            self._broadcast(name, array.shape)
         return array
 
     def _broadcast(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:

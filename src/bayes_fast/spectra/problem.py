@@ -20,6 +20,9 @@ from bayes_fast.spectra.spectrum import Spectrum
 DEFAULT_BACKGROUND: Background = "pooled"
 # A wider gap ends a pool. Ending them at every bad channel would leave pools too small.
 MOST_CHANNELS_BRIDGED = 4
+# From this number and share of pools without off counts, their small biases add up.
+MANY_EMPTY_POOLS = 8
+EMPTY_POOL_SHARE = 0.2
 
 
 class SpectralProblem(Problem):
@@ -74,6 +77,15 @@ class SpectralProblem(Problem):
         for spectrum in self._spectra:
             if (seen_energies(spectrum.response) & (spectrum.response.energy_low == 0)).any():
                 notes.append(f"{spectrum.name}: the energy bin that starts at 0 keV is left out")
+        on_off = [like for like in self._likelihoods if isinstance(like, OnOffLikelihood)]
+        off = [np.bincount(like.pools, like.n_off) for like in on_off]
+        empty = np.concatenate([[], *off]) == 0
+        if empty.sum() >= MANY_EMPTY_POOLS and empty.mean() >= EMPTY_POOL_SHARE:
+            remedy = "co-add the spectra" if self._background == "pooled" else 'use "pooled"'
+            notes.append(
+                f"{empty.sum()} of the {empty.size} backgrounds that are fitted have no off counts, "
+                f"which biases a faint source low; {remedy}"
+            )
         return tuple(notes)
 
     def log_likelihood(self, theta: ArrayLike) -> Any:

@@ -17,12 +17,12 @@ static vec sum_many(const bf_marginal *like, const double *mu, double *gradient)
     for (const bf_many_block *block = like->many; block < like->many + like->many_blocks; block++)
         for (size_t lane = 0; lane < BF_WIDEST; lane += LANES) {
             const uint32_t *index = block->saddle.bin + lane;
-            estimate bin = many_counts(like, block, lane, gather(mu, index));
-            vec factor = bin.on_mean * bin.z1, weight = load(block->saddle.weight + lane);
+            estimate bin = many_counts(&like->rule, block, lane, gather(mu, index));
+            vec factor = bin.on_mean * bin.z.z1, weight = load(block->saddle.weight + lane);
             sum += weight * bin.log_height;
             multiply(&total, choose(equal(weight, splat(0)), splat(1), factor));
             if (gradient) {
-                vec slope = (load(block->saddle.n + lane) + 1) * bin.z0 / factor - 1;
+                vec slope = (load(block->saddle.n + lane) + 1) * bin.z.z0 / factor - 1;
                 scatter(gradient, index, slope);
             }
         }

@@ -20,6 +20,12 @@ typedef struct {
     vec mu, p, rp, kp, q, u;
 } recurrence;
 
+/* The state at k = 1, with mu and p multiplied by `scale`. */
+INLINE recurrence start_recurrence(vec mu, vec p, vec rp, vec scale) {
+    mu *= scale, p *= scale, rp *= scale;
+    return (recurrence){mu, p, rp, p, mu + rp, rp};
+}
+
 INLINE void advance(recurrence *s) {
     s->u = s->rp * s->q + s->kp * s->u;
     s->q = s->mu * s->q + s->u;
@@ -39,8 +45,7 @@ INLINE void few_counts(const bf_few_group *group, size_t first, bf_count_range r
         vec unit = source + (n * p + rp);
         scale[c] = inverse_binade(unit);
         total->exponent += n * exponent_of(unit);
-        source *= scale[c], p *= scale[c], rp *= scale[c];
-        state[c] = (recurrence){source, p, rp, p, source + rp, rp};
+        state[c] = start_recurrence(source, p, rp, scale[c]);
         before[c] = splat(1);
     }
     int k = 1;

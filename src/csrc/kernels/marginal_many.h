@@ -10,15 +10,12 @@
 
 #include "best_background.h"
 
-/* p(n) = exp(log_height) * on_mean * z1, less a constant; p(n - 1) / p(n) = n z0 / (on_mean z1). */
 typedef struct {
-    vec log_height, on_mean, z0, z1;
-} estimate;
+    vec z0, z1;
+} integrals;
 
-INLINE estimate choose_estimate(vmask mask, estimate yes, estimate no) {
-    return (estimate){choose(mask, yes.log_height, no.log_height),
-                      choose(mask, yes.on_mean, no.on_mean), choose(mask, yes.z0, no.z0),
-                      choose(mask, yes.z1, no.z1)};
+INLINE integrals choose_integrals(vmask mask, integrals yes, integrals no) {
+    return (integrals){choose(mask, yes.z0, no.z0), choose(mask, yes.z1, no.z1)};
 }
 
 /* Order j of the saddle-point expansion is at most about (2j - 1)!! / size^j. */
@@ -32,7 +29,7 @@ enum { SADDLE_ORDERS = 10 };
  *     e (1 + skew d) = xi (1 + rho d),    d' = a + e,
  *
  * which gives the power series of d, a and e term by term. */
-static inline void saddle_point(estimate *out, vec r, vec rho, vec w, double size) {
+static inline integrals saddle_point(vec r, vec rho, vec w, double size) {
     vec variance = 1 / (r + w), skew = (r * rho + w) * variance;
     vec d[2 * SADDLE_ORDERS + 2], a[2 * SADDLE_ORDERS + 1], e[2 * SADDLE_ORDERS + 2];
     d[1] = a[0] = e[1] = splat(1);
@@ -58,8 +55,7 @@ static inline void saddle_point(estimate *out, vec r, vec rho, vec w, double siz
         if (next_order < SADDLE_TOLERANCE) break;
     }
     vec width = vsqrt(6.283185307179586 * variance);
-    out->z0 = width * sum_a;
-    out->z1 = width * (sum_a + rho * sum_e);
+    return (integrals){width * sum_a, width * (sum_a + rho * sum_e)};
 }
 
 /* The integrand is dropped where it has fallen by this many e-folds. */
@@ -72,7 +68,7 @@ INLINE vec beyond_tail(vec count) {
 }
 
 /* Gauss-Jacobi quadrature from b = 0, whose weight takes up the integrand's power law there. */
-static inline void quadrature(estimate *out, const bf_marginal *like, vec n, vec r, vec rho) {
+static inline integrals quadrature(const bf_jacobi_rule *rule, vec n, vec r, vec rho) {
     /* g(x) = 2 (atanh s - s) - s x, cut short where the integrand is too small to notice. */
     static const double atanh_tail[] = {2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13};
     /* One Newton step tightens the end; by convexity it stays beyond the tail. */
@@ -83,71 +79,78 @@ static inline void quadrature(estimate *out, const bf_marginal *like, vec n, vec
 
     /* Short loops over the nodes, because one long chain would fill the processor's queues. */
     vec s[BF_JACOBI_NODES], exponent[BF_JACOBI_NODES];
-    const double *node = like->rule.node;
+    const double *node = rule->node;
     for (int j = 0; j < BF_JACOBI_NODES; j++) {
         vec x = reach * node[j] - rho;
         s[j] = x / (2 + x);
     }
-    vec power = (r - like->rule.power) / LN2, base = r * (vlog(length) + 1) / LN2;
+    vec power = (r - rule->power) / LN2, base = r * (vlog(length) + 1) / LN2;
     vec decay = r * length / LN2, counts = n / LN2;
     for (int j = 0; j < BF_JACOBI_NODES; j++) {
         vec square = s[j] * s[j], x = reach * node[j] - rho;
-        exponent[j] = (base + power * like->log_node[j] - decay * node[j]) +
+        exponent[j] = (base + power * rule->log_node[j] - decay * node[j]) +
                       (counts * s[j]) * (square * POLYNOMIAL(square, atanh_tail) - x);
     }
     vec z0 = splat(0), first_moment = splat(0);
     for (int j = 0; j < BF_JACOBI_NODES; j++) {
         vec height = rough_exp2(exponent[j]);
-        z0 += height * like->rule.weight[j];
-        first_moment += height * like->moment_weight[j];
+        z0 += height * rule->weight[j];
+        first_moment += height * rule->moment_weight[j];
     }
-    out->z0 = z0;
-    out->z1 = (1 - rho) * z0 + reach * first_moment;
+    return (integrals){z0, (1 - rho) * z0 + reach * first_moment};
 }
 
-/* The series holds where mu is at least this many times n p. */
-#define SERIES_MARGIN 2.0
-
-/* Loredo's sum from the end where no on count is background, by the ratio of successive C_i. With
- * r < BF_SADDLE_SHAPE the terms soon fall geometrically. Here n is the on counts less one. */
-static inline estimate series(const bf_many_block *block, size_t lane, vec mu, vmask wanted) {
-    vec n = load(block->saddle.n + lane), r = load(block->saddle.m + lane);
-    vec ratio = choose(wanted, load(block->saddle.p + lane) / mu, splat(0));
-    vec term = splat(1), z0 = term, z1 = term;
-    for (double k = 0; any(less(1e-14 * z0, term)); k++) {
-        /* Term k + 1 of p(n + 1) is this times n + 1, and that of p(n) is this times n - k. */
-        vec factor = ratio * (r + k) * (1 / (k + 1));
-        z1 += term * (factor * (n + 1));
-        term *= factor * (n - k);
-        z0 += term;
-    }
-    vec drop = n * log_minus_tangent(mu * load(block->saddle.on_scale + lane));
-    return (estimate){drop + load(block->series_offset + lane), mu, z0, z1};
-}
-
-INLINE estimate many_counts(const bf_marginal *like, const bf_many_block *block, size_t lane,
-                            vec mu) {
-    vec n = load(block->saddle.n + lane), r = load(block->saddle.m + lane);
-    /* A bright source on a poorly known background: few terms matter. */
-    vmask bright = less(r, splat(BF_SADDLE_SHAPE)) &
-                   less(SERIES_MARGIN * n * load(block->saddle.p + lane), mu);
-    vmask other = (vmask)~bright;
-    if (!any(other)) return series(block, lane, mu, bright);
-
-    best_background best = find_best_background(&block->saddle, lane, mu);
-    vec rho = best.on_background / best.on_mean, w = n * rho * rho;
+/* Z_0 and Z_1 in the `wanted` lanes. Here and below, n is the on counts less one. */
+INLINE integrals about_best(const bf_jacobi_rule *rule, vec n, vec r, vec rho, vmask wanted) {
     /* Twice the distance in the exponent to the other saddle: -2 n g(-rho), and r's share. */
+    vec w = n * rho * rho;
     vec size = w * (1 + rho * (2. / 3 + rho * 0.5)) + SADDLE_SIZE / BF_SADDLE_SHAPE * r;
     /* The peak is near b = 0, in units of its width, and so far from Gaussian. */
-    vmask skewed = less(size, splat(SADDLE_SIZE));
-    estimate result = {best.log_height, best.on_mean, splat(0), splat(0)};
-    /* Otherwise the on or the off counts fix the background well. */
-    if (any((vmask)~skewed))
-        saddle_point(&result, r, rho, w, min_lanes(choose(skewed, splat(INFINITY), size)));
-    if (any(skewed & other)) {
-        estimate integral = result;
-        quadrature(&integral, like, n, r, rho);
-        return choose_estimate(skewed, integral, result);
+    vmask skewed = less(size, splat(SADDLE_SIZE)) & wanted, regular = (vmask)~skewed & wanted;
+    integrals z = {splat(1), splat(1)};
+    if (any(regular)) z = saddle_point(r, rho, w, min_lanes(choose(regular, size, splat(INFINITY))));
+    return any(skewed) ? choose_integrals(skewed, quadrature(rule, n, r, rho), z) : z;
+}
+
+/* A bright source on a poorly known background, where the series' terms soon fall by halves. */
+INLINE vmask suits_series(vec n, vec r, vec p, vec mu) {
+    return less(r, splat(BF_SADDLE_SHAPE)) & less(2 * n * p, mu);
+}
+
+/* Loredo's sums for n and n + 1 counts over their terms in which no on count is background, by the
+ * ratio of successive C_i. `ratio` is p / mu. */
+static inline integrals series(vec n, vec r, vec ratio) {
+    vec term = splat(1);
+    integrals sum = {term, term};
+    for (double k = 0; any(less(1e-14 * sum.z0, term)); k++) {
+        vec factor = ratio * (r + k) * (1 / (k + 1));
+        sum.z1 += term * (factor * (n + 1));
+        term *= factor * (n - k);
+        sum.z0 += term;
     }
-    return any(skewed) ? choose_estimate(skewed, series(block, lane, mu, skewed), result) : result;
+    return sum;
+}
+
+/* p(n) = exp(log_height) * on_mean * z1, less a constant; p(n - 1) / p(n) = n z0 / (on_mean z1). */
+typedef struct {
+    vec log_height, on_mean;
+    integrals z;
+} estimate;
+
+INLINE estimate many_counts(const bf_jacobi_rule *rule, const bf_many_block *block, size_t lane,
+                            vec mu) {
+    vec n = load(block->saddle.n + lane), r = load(block->saddle.m + lane);
+    vec p = load(block->saddle.p + lane);
+    vmask bright = suits_series(n, r, p, mu), other = (vmask)~bright;
+    estimate result = {0};
+    if (any(other)) {
+        best_background best = find_best_background(&block->saddle, lane, mu);
+        integrals z = about_best(rule, n, r, best.on_background / best.on_mean, other);
+        result = (estimate){best.log_height, best.on_mean, z};
+    }
+    if (!any(bright)) return result;
+    vec drop = n * log_minus_tangent(mu * load(block->saddle.on_scale + lane));
+    return (estimate){choose(bright, drop + load(block->series_offset + lane), result.log_height),
+                      choose(bright, mu, result.on_mean),
+                      choose_integrals(bright, series(n, r, choose(bright, p / mu, splat(0))), result.z)};
 }

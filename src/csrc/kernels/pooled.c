@@ -3,15 +3,14 @@
 #include "pooled.h"
 #include "screen.h"
 
-/* Writes each pool's sum of mu, and zeros up to a whole block. */
 static void sum_pools(const bf_pooled *like, const double *mu, double *sums) {
-    for (size_t k = 0; k < like->singles; k++) sums[k] = mu[like->span[k].start];
-    for (size_t k = like->singles; k % BF_WIDEST || k < like->pools; k++) {
-        const double *next = mu + like->span[k].start;
-        size_t left = like->span[k].size;
+    memset(sums, 0, like->pools * sizeof *sums);
+    for (const bf_span *span = like->span; span < like->span + like->spans; span++) {
+        const double *next = mu + span->start;
+        size_t left = span->size;
         vec part = splat(0);
         for (; left > LANES; left -= LANES, next += LANES) part += load(next);
-        sums[k] = sum_lanes(part + load_first(next, left));
+        sums[span->pool] += sum_lanes(part + load_first(next, left));
     }
 }
 
@@ -23,7 +22,8 @@ static vec prior_scales(const bf_pooled *like, const double *sums, double *slope
         const bf_totals_block *block = &like->totals[k / BF_WIDEST];
         size_t lane = k % BF_WIDEST;
         vec n = load(block->n + lane), m = load(block->m + lane);
-        vec inverse_p = load(block->inverse_p + lane), x = load(sums + k) * inverse_p;
+        vec inverse_p = load(block->inverse_p + lane);
+        vec x = load_up_to(sums + k, like->pools - k) * inverse_p;
         vec t = best_total(n, m, x), inverse = 1 / (t * (x + t));
         vec rho = t * t * inverse, inverse_t = (x + t) * inverse, on_curvature = n * rho * rho;
         multiply(&squares, (m + on_curvature) * inverse_t);
@@ -47,7 +47,7 @@ INLINE vec shifted_terms(const bf_shifted_block *blocks, size_t count, const dou
         vec y = load(block->y + lane), reference = load(block->reference + lane);
         vec mean = load_up_to(mu + k, count - k) + load(block->shift + lane);
         vec x = mean * load(block->inverse_reference + lane);
-        total += y * log_minus_tangent(x) + (y - reference) * (x - 1);
+        total += y * vlog(x) - reference * (x - 1);
         if (slopes) {
             vec slope = choose(equal(reference, splat(0)), splat(0), sign * y / mean);
             store_up_to(slopes + k, load_up_to(slopes + k, count - k) + slope, count - k);
@@ -64,9 +64,10 @@ double KERNEL(pooled)(const bf_likelihood *head, const double *mu, double *gradi
     for (size_t k = 0; k < bins; k += LANES) screen(&seen, load_up_to(mu + k, bins - k));
     if (saw_odd_value(seen)) return NAN;
 
-    double *sums = scratch, *slopes = gradient ? scratch + head->scratch / 2 : NULL;
-    sum_pools(like, mu, sums);
-    double value = like->offset + KERNEL(marginal_of_valid)(head->inner, sums, slopes);
+    if (like->spans) sum_pools(like, mu, scratch);
+    const double *sums = like->spans ? scratch : mu;
+    double *slopes = gradient ? scratch + head->scratch / 2 : NULL;
+    const double value = KERNEL(marginal_of_valid)(head->inner, sums, slopes);
     vec total = prior_scales(like, sums, slopes);
     if (like->pool_terms) total -= shifted_terms(like->pool_terms, like->pools, sums, -1, slopes);
     for (size_t k = 0; gradient && k < bins; k += LANES)

@@ -7,4 +7,5 @@ const bf_kernel_table KERNEL(table) = {
                    [BF_POOLED] = KERNEL(pooled)},
     .model = KERNEL(model),
     .fold = KERNEL(fold),
+    .rate = KERNEL(rate),
 };

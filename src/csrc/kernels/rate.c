@@ -1,0 +1,96 @@
+/* Summaries of the posterior of one source's expected counts. */
+#include "rate_intervals.h"
+
+static void set_centre(posterior post, double centre) {
+    bf_rate_state *x = post.state;
+    x->centre = centre;
+    x->log_centre = log(centre);
+    x->centre_mean = centre + x->background;
+    if (x->r == 0) return;
+    const likelihood_terms like = likelihood_at_point(post, centre);
+    x->centre_rest = like.rest[0];
+    if (x->n <= BF_FEW_COUNTS) return;
+    x->centre_t = like.t[0], x->centre_mean = like.mean[0];
+    /* Two forms of the profile likelihood's slope; each keeps its digits where the other does not. */
+    x->centre_slope =
+        x->p < 0.5 ? (x->n - 1) / x->centre_mean - 1 : (x->q - x->r / x->centre_t) / x->p;
+}
+
+/* The centre is roughly the peak of s times the density, which unlike the mode is never at a pole. */
+static void prepare(posterior post, const bf_rate *source) {
+    bf_rate_state *x = post.state;
+    *x = (bf_rate_state){.given = *source, .n = source->n, .r = source->r,
+                         .background = source->background, .shape = source->shape,
+                         .rate = source->rate, .low = source->low, .high = source->high,
+                         .centre = 1, .centre_t = 1, .centre_mean = 1};
+    double expected = x->r > 0 ? x->r * x->background : x->background;
+    if (x->r == 0 ? x->background == 0 : x->n == 0) {
+        /* Either way, the likelihood is a power of s times e^-s. */
+        x->shape += x->n;
+        x->n = x->r = 0, x->background = 1;
+    } else if (x->r > 0) {
+        x->q = 1 / (1 + x->background);
+        x->p = isinf(x->background) ? 1 : x->background * x->q;
+        for (int k = 0; k < 2 && x->n > BF_FEW_COUNTS && x->r < BF_SADDLE_SHAPE; k++)
+            x->cliff[k] = x->p * (x->n + (20 * k - 10) * sqrt(x->n));
+    }
+    const double guess = (fmax(x->n - expected, 0) + x->shape) / (1 + x->rate);
+    set_centre(post, find_peak(post, x->shape, guess, 0.3));
+    x->first_step = first_step(x, point_at(post, x->centre));
+}
+
+static double log_probability(posterior post, int side, double s) {
+    const bf_rate_state *x = post.state;
+    if (s <= x->low || s >= x->high) return (s <= x->low) == (side == BELOW) ? -INFINITY : 0;
+    /* Integrate the smaller tail; the other follows from it with no loss. */
+    const point at = point_at(post, s);
+    int smaller = s > x->centre ? ABOVE : BELOW;
+    double log_share = log_tail(post, at, smaller) - x->log_total;
+    if (log_share > -0.1) log_share = log_tail(post, at, smaller = !smaller) - x->log_total;
+    return side == smaller ? log_share : log1p(-exp(log_share));
+}
+
+static void moments(posterior post, double results[2]) {
+    const bf_rate_state *x = post.state;
+    const panel below = from_centre(post, x->low), above = from_centre(post, x->high);
+    const double mass = below.mass + above.mass, shift = (below.first + above.first) / mass;
+    results[0] = x->centre + shift;
+    results[1] = (below.second + above.second) / mass - shift * shift;
+}
+
+static void evidence(posterior post, double results[BF_MOST_RESULTS]) {
+    const bf_rate_state *x = post.state;
+    results[0] = x->centre;
+    results[1] = x->log_total;
+    if (x->given.r == 0) {
+        const double n = x->given.n, background = x->given.background, mean = x->centre + background;
+        results[2] = (n > 0 ? n * log1p(x->centre / background) : 0) - x->centre;
+        results[3] = n > 0 ? bf_log_poisson_peak(n) + n * log_minus_tangent(splat(mean / n))[0] : -mean;
+    } else {
+        const likelihood_terms none = likelihood_at_point(post, 0);
+        results[2] = x->centre_rest - none.rest[0] - none.value[0];
+    }
+}
+
+void KERNEL(rate)(const bf_rate *source, const bf_rate_rules *rules, bf_rate_summary summary,
+                  double argument, bf_rate_state *state, double results[BF_MOST_RESULTS]) {
+    const posterior post = {state, rules};
+    if (memcmp(source, &state->given, sizeof *source)) prepare(post, source);
+    if (summary != BF_MOMENTS && summary != BF_MODE && summary != BF_TURNS) need_masses(post);
+    switch (summary) {
+    case BF_LOGPDF:
+        results[0] = argument < state->low || argument > state->high || isinf(argument)
+                         ? -INFINITY
+                         : point_at(post, argument).log_density - state->log_total;
+        break;
+    case BF_LOGCDF: results[0] = log_probability(post, BELOW, argument); break;
+    case BF_LOGSF: results[0] = log_probability(post, ABOVE, argument); break;
+    case BF_PPF: results[0] = quantile(post, BELOW, argument); break;
+    case BF_ISF: results[0] = quantile(post, ABOVE, argument); break;
+    case BF_MOMENTS: moments(post, results); break;
+    case BF_MODE: results[0] = state->shape < 1 ? state->low : find_mode(post); break;
+    case BF_HPD: shortest_interval(post, argument, results); break;
+    case BF_TURNS: find_turns(post, results); break;
+    case BF_EVIDENCE: evidence(post, results); break;
+    }
+}

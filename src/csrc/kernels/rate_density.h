@@ -1,0 +1,134 @@
+/* The log density of a source's counts, relative to that at the state's centre. Differences from
+ * the centre are formed before logs are taken, so a likelihood of e^-1e9 loses no digits. */
+#pragma once
+
+#include "marginal_few.h"
+#include "marginal_many.h"
+#include "rate.h"
+
+typedef struct {
+    bf_rate_state *state;
+    const bf_rate_rules *rules;
+} posterior;
+
+/* ln(1 + z) - z, and ln(1 + z). `log_far` is the latter, computed so as to suit z far from 0. */
+typedef struct {
+    vec bend, log;
+} log_ratio;
+
+INLINE log_ratio log_one_plus(vec z, vec log_far) {
+    vec s = z / (2 + z), square = s * s;
+    vec bend = s * (square * POLYNOMIAL(square, ATANH_TAIL) - z);
+    vmask near = less(vabs(z), splat(0.29));
+    return (log_ratio){choose(near, bend, log_far - z), choose(near, bend + z, log_far)};
+}
+
+/* ln L, but for a constant, and its slope. `t` and `mean` are those of the best background, and
+ * `rest` is the part of ln L that is not a difference from the centre. */
+typedef struct {
+    vec value, slope, rest, t, mean;
+} likelihood_terms;
+
+INLINE likelihood_terms known_background(const bf_rate_state *x, vec s, vec offset) {
+    vec mean = s + x->background, value = -offset;
+    if (x->n != 0)
+        value += x->n * log_one_plus(offset / x->centre_mean, vlog(mean / x->centre_mean)).log;
+    return (likelihood_terms){.value = value, .slope = x->n / mean - 1, .mean = mean};
+}
+
+INLINE void few_on_counts(const bf_rate_state *x, int count, const vec *s, const vec *offset,
+                          likelihood_terms *out) {
+    recurrence state[CHAINS];
+    vec unit[CHAINS], before[CHAINS];
+    UNROLL for (int c = 0; c < count; c++) {
+        unit[c] = s[c] + x->p * (x->n + x->r);
+        state[c] = start_recurrence(s[c], splat(x->p), splat(x->r * x->p), inverse_binade(unit[c]));
+        before[c] = splat(1);
+    }
+    for (int k = (int)x->n; k > 1; k--) UNROLL for (int c = 0; c < count; c++) {
+        before[c] = state[c].q;
+        advance(&state[c]);
+    }
+    UNROLL for (int c = 0; c < count; c++) {
+        vec rest = vlog(state[c].q) + x->n * LN2 * exponent_of(unit[c]);
+        vec slope = x->n * inverse_binade(unit[c]) * before[c] / state[c].q - 1;
+        out[c] = (likelihood_terms){.value = -offset[c], .slope = slope, .rest = rest};
+    }
+}
+
+static likelihood_terms many_on_counts(posterior post, vec s, vec offset) {
+    const bf_rate_state *x = post.state;
+    const double n = x->n - 1, r = x->r, p = x->p, t0 = x->centre_t, mean0 = x->centre_mean;
+    const vec scaled = s / p, t = best_total(splat(n), splat(r), scaled), mean = s + p * t;
+    likelihood_terms out = {.t = t, .mean = mean};
+
+    integrals z = {splat(1), splat(1)};
+    vmask bright = suits_series(splat(n), splat(r), splat(p), s), other = (vmask)~bright;
+    if (any(other)) z = about_best(&post.rules->background, splat(n), splat(r), p * t / mean, other);
+    out.rest = vlog(mean * z.z1);
+    out.slope = x->n * z.z0 / (mean * z.z1) - 1;
+    if (any(bright)) {
+        /* The series leaves out the background altogether; this restores its best value. */
+        z = series(splat(n), splat(r), choose(bright, p / s, splat(0)));
+        vec lift = n * log_one_plus(p * t / s, vlog(mean / s)).log + r * log_minus_tangent(t / r);
+        out.rest = choose(bright, vlog(s * z.z1 / r) - lift - bf_log_poisson_peak(r), out.rest);
+        out.slope = choose(bright, x->n * z.z0 / (s * z.z1) - 1, out.slope);
+    }
+
+    /* The difference of the quadratics for t at s and at the centre. */
+    vec t_shift = -(offset / mean0) * (n * t0) / (t0 + r * scaled / t);
+    vec on = log_one_plus((offset + p * t_shift) / mean0, vlog(mean / mean0)).bend;
+    vec off = log_one_plus(t_shift / t0, vlog(t / t0)).bend;
+    out.value = n * on + r * off + offset * x->centre_slope;
+    return out;
+}
+
+/* For `count` vectors of s, each also given as its offset from the centre. */
+INLINE void likelihood_at(posterior post, int count, const vec *s, const vec *offset,
+                          likelihood_terms *out) {
+    const bf_rate_state *x = post.state;
+    if (x->r == 0)
+        UNROLL for (int c = 0; c < count; c++) out[c] = known_background(x, s[c], offset[c]);
+    else if (x->n <= BF_FEW_COUNTS) few_on_counts(x, count, s, offset, out);
+    else
+        for (int c = 0; c < count; c++) out[c] = many_on_counts(post, s[c], offset[c]);
+}
+
+INLINE vec log_density(const bf_rate_state *x, likelihood_terms like, vec s, vec offset) {
+    vec value = like.value + (like.rest - x->centre_rest) - x->rate * offset;
+    if (x->shape == 1) return value;
+    /* The shift keeps a subnormal s within the logarithm's domain. */
+    vec log_far = vlog_shifted(s * 0x1p64, 64) - x->log_centre;
+    return value + (x->shape - 1) * log_one_plus(offset / x->centre, log_far).log;
+}
+
+/* `slope` is that of the log density, and `data_slope` that of ln L - rate s. */
+typedef struct {
+    double s, log_density, slope, data_slope;
+} point;
+
+static likelihood_terms likelihood_at_point(posterior post, double s) {
+    likelihood_terms like;
+    const vec source = splat(s), offset = splat(s - post.state->centre);
+    likelihood_at(post, 1, &source, &offset, &like);
+    return like;
+}
+
+static point point_at(posterior post, double s) {
+    const bf_rate_state *x = post.state;
+    const double tame = s < BF_LARGEST_MU ? s : BF_LARGEST_MU, power = x->shape - 1;
+    const likelihood_terms like = likelihood_at_point(post, tame);
+    double value = log_density(x, like, splat(tame), splat(tame - x->centre))[0];
+    if (s == 0 && power != 0) value = -power * INFINITY;
+    const double data_slope = like.slope[0] - x->rate;
+    return (point){s, value - (1 + x->rate) * (s - tame),
+                   data_slope + (power != 0 ? power / s : 0), data_slope};
+}
+
+/* Roughly minus the second derivative of ln L, from the on mean that the slope implies. */
+static inline double data_curvature(const bf_rate_state *x, point at) {
+    const double ratio = at.data_slope + x->rate + 1;
+    if (x->n <= 0 || ratio <= 0) return 0;
+    const double mean = x->n / ratio, background = mean - at.s;
+    return 1 / (mean / ratio + (x->r > 0 ? background * background / x->r : 0));
+}

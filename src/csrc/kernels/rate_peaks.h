@@ -1,0 +1,74 @@
+/* Where the density, or the density times s, turns. */
+#pragma once
+
+#include "bracket.h"
+#include "rate_integrals.h"
+
+/* The root of power / s + data_slope within a bracket, where that changes sign from positive if
+ * `falling`. It stops at a step of `tolerance` times the peak's width. */
+static point find_turn(posterior post, double power, bracket b, bool falling, double s,
+                       double tolerance) {
+    point at = point_at(post, s);
+    double curvature = data_curvature(post.state, at);
+    for (;;) {
+        /* Solve with data_slope taken as linear in s: a quadratic, in the form that does not cancel. */
+        const double half = 0.5 * (at.data_slope + curvature * s);
+        const double root = sqrt(half * half + power * curvature);
+        double next = half > 0 && falling ? (half + root) / curvature
+                                          : (falling ? power / (root - half) : -power / (half + root));
+        const double slope = power / s + at.data_slope;
+        if (slope == 0 || fabs(next - s) * (sqrt(fabs(curvature)) + 1 / s) < tolerance) {
+            if (next > b.low && next < b.high) at.s = next;
+            return at;
+        }
+        if (!narrow(&b, &s, (slope < 0) == falling, next)) return at;
+        const point last = at;
+        at = point_at(post, s);
+        /* A secant over too short a step would be all rounding. */
+        if (fabs(at.data_slope - last.data_slope) > 1e-11 * (1 + fabs(at.data_slope)))
+            curvature = (last.data_slope - at.data_slope) / (s - last.s);
+    }
+}
+
+/* The peak of s^power L(s) e^(-rate s), which must have only one. */
+static double find_peak(posterior post, double power, double guess, double tolerance) {
+    const bf_rate_state *x = post.state;
+    if (x->low > 0 || power == 0)
+        if (point_at(post, x->low).data_slope + (power != 0 ? power / x->low : 0) <= 0) return x->low;
+    if (x->high < INFINITY && point_at(post, x->high).data_slope + power / x->high >= 0)
+        return x->high;
+    if (!(guess > x->low && guess < x->high)) guess = fmin(2 * x->low + 1, (x->low + x->high) / 2);
+    return find_turn(post, power, (bracket){x->low, x->high, 0}, true, guess, tolerance).s;
+}
+
+#define TURN_TOLERANCE 1e-12
+
+static inline double find_mode(posterior post) {
+    return find_peak(post, post.state->shape - 1, post.state->centre, TURN_TOLERANCE);
+}
+
+/* A prior's pole, or the convex side of the likelihood when r < 1, can give a second peak. The
+ * slope is scanned below the centre for the first, and up to where the likelihood turns for the
+ * second, in ascending order. */
+static void find_turns(posterior post, double results[BF_MOST_RESULTS]) {
+    enum { GRID = 32 };
+    const bf_rate_state *x = post.state;
+    for (int k = 0; k < BF_MOST_RESULTS; k++) results[k] = x->low;
+    point last = point_at(post, x->low);
+    int below_centre = 0, near_turn = x->r > 0 && x->r < 1 ? 0 : GRID;
+    while (last.s < x->high) {
+        double first = below_centre < GRID ? x->centre * pow(0.85, GRID - 2 - below_centre) : INFINITY;
+        double second = near_turn < GRID ? x->p * (x->n + (near_turn - 24) * sqrt(x->n) / 4) : INFINITY;
+        ++*(first < second ? &below_centre : &near_turn);
+        double s = fmin(fmin(first, second), x->high);
+        if (s <= last.s) continue;
+        const point next = point_at(post, s);
+        if ((last.slope > 0) != (next.slope > 0)) {
+            const double start = isinf(s) ? 2 * last.s : (last.s + s) / 2;
+            memmove(results, results + 1, (BF_MOST_RESULTS - 1) * sizeof *results);
+            results[BF_MOST_RESULTS - 1] = find_turn(post, x->shape - 1, (bracket){last.s, s, 0},
+                                                     last.slope > 0, start, TURN_TOLERANCE).s;
+        }
+        last = next;
+    }
+}

@@ -1,0 +1,50 @@
+#include "roughness.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+/* Roughness is tested as a scatter of this relative variance against none. */
+#define SCATTER 0.15
+/* In ln L: what a rough run must gain, the most that one bin adds, and what each bin costs. An
+ * empty stretch costs more, so that a run does not bridge the gaps between isolated spikes. */
+#define RUN_PENALTY 7.0
+#define MOST_GAIN 2.0
+#define BIN_COST 0.005
+#define EMPTY_COST 0.5
+enum { EMPTY_REACH = 4 };
+
+/* The ln L gained by calling bin k rough, from its share of its own and its neighbours' counts.
+ * It is halved, because these triples overlap. */
+static double gain(size_t k, size_t bins, const double *counts, const double *exposure) {
+    if (k == 0 || k + 1 == bins) return 0;
+    const double total = counts[k - 1] + counts[k] + counts[k + 1];
+    if (total < 2) {
+        double nearby = 0;
+        for (size_t j = k > EMPTY_REACH ? k - EMPTY_REACH : 0; j <= k + EMPTY_REACH && j < bins; j++)
+            nearby += counts[j];
+        return nearby < 2 ? -EMPTY_COST : -BIN_COST;
+    }
+    const double beside = exposure[k - 1] + exposure[k + 1], all = beside + exposure[k];
+    const double expected = total * exposure[k] / all, miss = counts[k] - expected;
+    const double chi_square = miss * miss / (expected * beside / all);
+    const double dispersion = 1 + SCATTER * (total - 1) / 3;
+    return fmin(0.25 * (chi_square * (1 - 1 / dispersion) - log(dispersion)), MOST_GAIN) - BIN_COST;
+}
+
+/* The runs with the best total gain, by Viterbi's algorithm over two states. */
+void bf_find_rough(size_t bins, const double *counts, const double *exposure, uint8_t *is_rough) {
+    enum { SMOOTH_FOLLOWS_ROUGH = 1, ROUGH_FOLLOWS_ROUGH = 2 };
+    uint8_t *const best_path = is_rough; /* Overwritten on the way back. */
+    double lead = -INFINITY; /* of the best path that ends rough over the best that ends smooth */
+    for (size_t k = 0; k < bins; k++) {
+        best_path[k] = (uint8_t)((lead > 0 ? SMOOTH_FOLLOWS_ROUGH : 0) |
+                                 (lead > -RUN_PENALTY ? ROUGH_FOLLOWS_ROUGH : 0));
+        lead = fmax(lead, -RUN_PENALTY) + gain(k, bins, counts, exposure) - fmax(lead, 0);
+    }
+    bool rough = lead > 0;
+    for (size_t k = bins; k--;) {
+        bool before = best_path[k] & (rough ? ROUGH_FOLLOWS_ROUGH : SMOOTH_FOLLOWS_ROUGH);
+        is_rough[k] = rough;
+        rough = before;
+    }
+}
