@@ -9,7 +9,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from bayes_fast.priors import Beta, Gamma, LogUniform, Normal, Uniform
+import bayes_fast as bf
+from bayes_fast.priors import (
+    Beta,
+    Gamma,
+    HalfCauchy,
+    LogNormal,
+    LogUniform,
+    Normal,
+    Pareto,
+    StudentT,
+    Uniform,
+    as_prior,
+)
 
 REFERENCES = {
     Uniform(-3, 9): stats.uniform(-3, 12),
@@ -25,6 +37,12 @@ REFERENCES = {
     Beta(0.5, 0.5): stats.beta(0.5, 0.5),
     Beta(1, 1): stats.uniform(),
     Beta(2, 7): stats.beta(2, 7),
+    LogNormal(3, 0.7): stats.lognorm(0.7, scale=3),
+    HalfCauchy(2): stats.halfcauchy(scale=2),
+    StudentT(3, -1, 2): stats.t(3, -1, 2),
+    Pareto(2, 2000, 1.5): stats.truncpareto(1.5, 1000, scale=2),
+    as_prior(stats.beta(0.5, 2)): stats.beta(0.5, 2),
+    as_prior(stats.weibull_max(2, loc=1)): stats.weibull_max(2, loc=1),
 }
 every_prior = pytest.mark.parametrize("prior", REFERENCES, ids=repr)
 QUANTILES = np.array([[1e-6, 0.01, 0.3], [0.5, 0.9, 0.999]])
@@ -105,11 +123,31 @@ def test_gamma_without_a_rate_is_an_improper_power_law():
         (Gamma, (1, -1), ValueError, "rate is -1.0"),
         (Beta, (-1, 1), ValueError, "a is -1.0"),
         (Beta, (1, 0), ValueError, "b is 0.0"),
+        (LogNormal, (0, 1), ValueError, "median is 0.0"),
+        (StudentT, (0, 0, 1), ValueError, "df is 0.0"),
+        (Pareto, (1, 2, 0), ValueError, "slope is 0.0"),
+        (as_prior, (stats.poisson(3),), TypeError, "frozen continuous"),
+        (as_prior, (stats.norm,), TypeError, "frozen continuous"),
+        (as_prior, (stats.norm([0, 1]),), TypeError, "array parameters"),
+        (as_prior, (stats.norm(0, -1),), ValueError, "does not allow"),
     ],
 )
 def test_bad_parameters_are_named(family, arguments, error, message):
     with pytest.raises(error, match=message):
         family(*arguments)
+
+
+def test_problems_and_models_take_scipy_distributions():
+    problem = bf.Problem(lambda t: stats.norm.logpdf(3, t[:, 0]), {"a": stats.norm(0, 2)}, True)
+    assert bf.fit(problem).log_evidence == pytest.approx(stats.norm.logpdf(3, 0, 5**0.5), abs=1e-4)
+    assert bf.models.Wabs(nh=stats.expon()).nh == as_prior(stats.expon())
+    with pytest.raises(ValueError, match="reaches -inf"):
+        bf.models.Wabs(nh=stats.norm())
+
+
+def test_different_histograms_are_different_priors():
+    rising, falling = (stats.rv_histogram((n, [0, 1, 2]))() for n in ([1, 2], [2, 1]))
+    assert as_prior(rising) == as_prior(rising) != as_prior(falling)
 
 
 def test_bad_arguments_are_named():

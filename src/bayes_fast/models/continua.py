@@ -1,6 +1,7 @@
 """Additive components: photon spectra."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from bayes_fast._arrays import FloatArray
 from bayes_fast._core import compiled
 from bayes_fast.models.base import NOT_NEGATIVE, POSITIVE, REAL, Component, Domain, Setting
-from bayes_fast.priors import LogUniform, Prior, Uniform
+from bayes_fast.priors import LogUniform, Uniform
 
 DEFAULT_INDEX = Uniform(-3, 9)
 # From 0.01 to 1e12 keV, the default indices put the norm 1e-36 to 1e108 times the flux density.
@@ -36,7 +37,7 @@ class PowerLaw(Component):
     domains: ClassVar[dict[str, Domain]] = {"index": REAL, "norm": NOT_NEGATIVE, "pivot": POSITIVE}
 
     def __post_init__(self) -> None:
-        if isinstance(self.pivot, Prior):
+        if not isinstance(self.pivot, Real):
             raise TypeError("powerlaw.pivot must be a number: the data cannot tell it from norm")
         super().__post_init__()
 

@@ -1,7 +1,7 @@
 """Models written as text, such as "wabs(nh=0.02) * powerlaw(index=Uniform(0, 4))"."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any, TypeVar
 
@@ -16,19 +16,38 @@ MAX_LENGTH = 1000
 COMPONENTS: dict[str, type[Model]] = {kind.name: kind for kind in (PowerLaw, Wabs)}
 PRIORS: dict[str, type[priors.Prior]] = {
     kind.__name__.lower(): kind
-    for kind in (priors.Uniform, priors.LogUniform, priors.Normal, priors.Gamma, priors.Beta)
+    for kind in (
+        priors.Uniform,
+        priors.LogUniform,
+        priors.Normal,
+        priors.Gamma,
+        priors.Beta,
+        priors.LogNormal,
+        priors.HalfCauchy,
+        priors.StudentT,
+        priors.Pareto,
+    )
 }
 
 
 def parse(text: str) -> Model:
     """Return the model that `text` describes. Letter case is ignored, and nothing is executed."""
+    return _read("model", text, _model)
+
+
+def parse_prior(text: str) -> priors.Prior:
+    """Return the prior that `text` describes, such as "Gamma(2, 0.5)"."""
+    return _read("prior", text, _prior)
+
+
+def _read(kind: str, text: str, build: Callable[[ast.expr], Built]) -> Built:
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"the model has {len(text)} characters, but the limit is {MAX_LENGTH}")
+        raise ValueError(f"the {kind} has {len(text)} characters, but the limit is {MAX_LENGTH}")
     try:
-        return _model(ast.parse(text.strip().lower(), mode="eval").body)
+        return build(ast.parse(text.strip().lower(), mode="eval").body)
     except (SyntaxError, TypeError, ValueError, OverflowError, RecursionError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else error
-        raise ValueError(f"cannot read the model {text!r}: {cause}") from None
+        raise ValueError(f"cannot read the {kind} {text!r}: {cause}") from None
 
 
 def _model(node: ast.expr) -> Model:
@@ -44,14 +63,21 @@ def _model(node: ast.expr) -> Model:
     raise ValueError(f"{ast.unparse(node)!r} is not a component; join components with * and +")
 
 
+def _prior(node: ast.expr) -> priors.Prior:
+    match node:
+        case ast.Call(ast.Name(name), arguments, keywords):
+            return _build(PRIORS, name, arguments, keywords)
+    raise ValueError("write a family with its parameters, as in Uniform(0, 4)")
+
+
 def _setting(node: ast.expr) -> Any:
     match node:
         case ast.Constant(int(number) | float(number)):
             return float(number)
         case ast.UnaryOp(ast.USub(), ast.Constant(int(number) | float(number))):
             return -float(number)
-        case ast.Call(ast.Name(name), arguments, keywords):
-            return _build(PRIORS, name, arguments, keywords)
+        case ast.Call(ast.Name()):
+            return _prior(node)
     raise ValueError(
         f"{ast.unparse(node)!r} is not a number or a prior; "
         "write settings as in wabs(nh=0.02) * powerlaw(index=Uniform(0, 4))"
