@@ -76,16 +76,18 @@ def _extremum(log_density: LogFunction, low: float, high: float, sign: float) ->
         x, low, high = grid[best], grid[max(best - 1, 0)], grid[min(best + 1, 32)]
 
     # Comparing heights finds a kink exactly, but only half the digits of a smooth peak. A step of
-    # Newton's method finds the rest, with differences over about a hundredth of the peak's width.
+    # Newton's method finds the rest, with the differences that balance truncation and rounding.
     steps = np.ldexp(1.0, np.frexp(steps)[1])
     stencils = sign * log_density(x + np.outer(steps, np.arange(-4, 5)))
     top = stencils[0, 4]
     with np.errstate(all="ignore"):
         drops = stencils - top
-        row = max(0, int(np.cumprod(abs(drops).max(axis=1) < 2e-3).sum()) - 1)
-        shift = (drops[row] @ _FIRST_DERIVATIVE) / (drops[row] @ _SECOND_DERIVATIVE)
-    if not abs(shift) < 1:
+        reach = steps / (drops @ _SECOND_DERIVATIVE)
+        shifts = reach * (drops @ _FIRST_DERIVATIVE)
+        errors = abs(np.diff(shifts)) + 1e-14 * (1 + abs(top)) * abs(reach[:-1])
+    usable = np.isfinite(errors) & (abs(shifts) < steps)[:-1]
+    if not usable.any():
         return float(x)
-    polished = x - steps[row] * shift
+    polished = x - shifts[np.argmin(np.where(usable, errors, np.inf))]
     as_high = sign * log_density(np.array([polished]))[0] >= top - 1e-13 * (1 + abs(top))
     return float(polished if as_high else x)

@@ -94,7 +94,7 @@ class NumericalPosterior(Posterior):
             values[inside] = self._log_joint(x[inside])
         for end, height in zip(self._ends, self._end_heights, strict=True):
             values[x == end] = height
-        return values - self._integral.log_total
+        return np.asarray(values - self._integral.log_total)
 
     @cached_property
     def _end_heights(self) -> tuple[float, float]:
@@ -154,7 +154,7 @@ class NumericalPosterior(Posterior):
 
         def log_weighted(x: FloatArray) -> FloatArray:
             with np.errstate(divide="ignore"):
-                return self._log_joint(x) + order * np.log(abs(x - centre))
+                return np.asarray(self._log_joint(x) + order * np.log(abs(x - centre)))
 
         edges = self._integral.edges
         # A centre among the outermost edges would spoil the power laws there.

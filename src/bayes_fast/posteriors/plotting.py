@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_fast._arrays import FloatArray
 from bayes_fast.posteriors.base import Posterior
 
 _MOST_CURVES = 12
@@ -20,7 +21,7 @@ def plot_density(posterior: Posterior, ax: Any, level: float, **style: Any) -> A
         raise ValueError(f"a plot shows 1 to {_MOST_CURVES} measurements, but there are {count}")
     if np.ndim(level):
         raise ValueError(f"level must be one number, not an array of shape {np.shape(level)}")
-    pieces = np.array(posterior.hpd_regions(level))
+    pieces: FloatArray = np.array(posterior.hpd_regions(level))
     x = _abscissae(posterior, pieces)
     density = np.reshape(posterior.pdf(x), (-1, count))
     density[np.isinf(density)] = np.nan
@@ -37,7 +38,7 @@ def plot_density(posterior: Posterior, ax: Any, level: float, **style: Any) -> A
     return ax
 
 
-def _abscissae(posterior: Posterior, pieces: Any) -> Any:
+def _abscissae(posterior: Posterior, pieces: FloatArray) -> FloatArray:
     """Return sorted points along axis 0 that resolve the region's pieces and their surroundings."""
     least, greatest = posterior.interval(0.9998)
     low, high = posterior.interval(0.8)

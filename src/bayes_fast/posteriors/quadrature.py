@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from bayes_fast._arrays import FloatArray
+from bayes_fast._errors import ConvergenceError
 
 LogFunction = Callable[[FloatArray], FloatArray]
 
@@ -95,8 +96,10 @@ class Integral:
                 np.logaddexp.at(estimates, owner, better)
                 scale, crowd = estimates[owner], np.bincount(owner)[owner]
                 if crowd.max() > _MOST_PANELS:
-                    where = middle[crowd.argmax()]
-                    raise RuntimeError(f"the density is too rough to integrate near {where:g}")
+                    problem = (
+                        f"the density is too rough to integrate near {middle[crowd.argmax()]:g}"
+                    )
+                    raise ConvergenceError(problem, estimates)
                 # A kink keeps few panels open. Rounding noise keeps all open, and never shrinks.
                 tolerance = 1e-13 * np.maximum(1, crowd / 8) ** 3 + 4e-15 * abs(scale)
                 error = abs(np.exp(better - scale) - np.exp(whole - scale))

@@ -25,8 +25,8 @@ def shortest_interval(
         ends = np.multiply.outer([-np.inf, np.inf], np.ones(level.shape))
         if turning_points is None:
             first, last = _imbalance(posterior, level, np.clip(ends, -_WIDEST_SPLIT, _WIDEST_SPLIT))
-            # A density that only falls or only rises keeps the interval at an end.
-            low = np.where(first >= 0, -np.inf, np.where(last <= 0, np.inf, -_WIDEST_SPLIT))
+            # A density that is flat, or only falls or only rises, keeps the interval at an end.
+            low = np.where(first > -1e-12, -np.inf, np.where(last <= 0, np.inf, -_WIDEST_SPLIT))
             high = np.where(np.isinf(low), low, _WIDEST_SPLIT)
             lows, highs = _interval(posterior, level, _balance(posterior, level, low, high))
         else:
@@ -168,5 +168,5 @@ def _scan(
     shortening = _imbalance(posterior, level, splits) < 0
     turns = shortening[:-1] & ~shortening[1:]
     chosen = np.argsort(~turns, axis=0)[: turns.sum(axis=0).max(initial=1)]
-    low, high, real = (np.take_along_axis(x, chosen, 0) for x in (splits[:-1], splits[1:], turns))
-    return low, np.where(real, high, low)
+    low, high = (np.take_along_axis(x, chosen, 0) for x in (splits[:-1], splits[1:]))
+    return low, np.where(np.take_along_axis(turns, chosen, 0), high, low)

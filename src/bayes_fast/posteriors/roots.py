@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray
+from bayes_fast._errors import ConvergenceError
 from bayes_fast.posteriors.base import Posterior
 
 Equation = Callable[[FloatArray], tuple[ArrayLike, ArrayLike | None]]
@@ -56,7 +57,7 @@ def find_roots(equation: Equation, low: ArrayLike, high: ArrayLike, start: Array
             last_x, last_value = x, value
             x = np.where(done, x, np.where(useful, guess, middle))
             older_step, last_step = last_step, abs(x - last_x)
-    raise RuntimeError(f"a root did not converge; the estimate is {root}")
+    raise ConvergenceError("the search for a root did not converge", root)
 
 
 def find_quantiles(
