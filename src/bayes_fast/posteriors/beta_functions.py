@@ -1,0 +1,71 @@
+"""The Beta density and its tails in log space, for parameters up to 1e12."""
+
+import numpy as np
+
+from bayes_fast._arrays import BoolArray, FloatArray
+from bayes_fast.posteriors.elementary import exponential_average, log_gamma_kernel, patched
+
+# Below this a tail comes from quadrature, which neither underflows nor drifts at large counts.
+_DEEP = 1e-15
+
+
+@np.errstate(all="ignore")
+def log_beta_density(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
+    """Return the log density of Beta(a, b) at any `x`."""
+    inside = _log_kernel(a, b, x) - np.log(x) - np.log1p(-x)
+    near, far = np.where(x == 0, a, b), np.where(x == 0, b, a)
+    at_end = np.where(near == 1, np.log(far), (1 - near) * np.inf)
+    return np.where((x > 0) & (x < 1), inside, np.where((x == 0) | (x == 1), at_end, -np.inf))
+
+
+@np.errstate(all="ignore")
+def log_beta_tail(a: FloatArray, b: FloatArray, x: FloatArray, *, upper: bool) -> FloatArray:
+    """Return the log of the probability of Beta(a, b) above `x` if `upper`, and otherwise below."""
+    x = np.clip(x, 0, 1)
+    # The tail away from the mean is seldom near one, and then it gives the other precisely.
+    is_below = x * (a + b) < a
+    direct = _log_tail(a, b, x, is_below)
+    large = direct > -0.1
+    direct = patched(direct, large, _log_tail, a, b, x, ~is_below)
+    return np.where((is_below ^ large) == upper, np.log1p(-np.exp(direct)), direct)
+
+
+def _log_tail(a: FloatArray, b: FloatArray, x: FloatArray, is_below: BoolArray) -> FloatArray:
+    from scipy.special import betainc, betaincc
+
+    tail = patched(patched(0, is_below, betainc, a, b, x), ~is_below, betaincc, a, b, x)
+    deep = (tail < _DEEP) & (x > 0) & (x < 1) & ((x * (a + b) < a) == is_below)
+    return patched(np.log(tail), deep, _log_deep_tail, a, b, x, is_below)
+
+
+def _log_deep_tail(a: FloatArray, b: FloatArray, x: FloatArray, is_below: BoolArray) -> FloatArray:
+    """Integrate over s, where the distance to the end shrinks as exp(-s / slope).
+
+    With `slope` that of the log integrand at `x`, what remains is exp(-s) times nearly one.
+    """
+    excess = _excess(a, b, x)
+    far, rest = np.where(is_below, b, a), np.where(is_below, 1 - x, x)
+    distance = np.where(is_below, x, 1 - x)
+    pull = np.where(is_below, -excess, excess) + distance
+
+    def correction(s: float) -> FloatArray:
+        shrink = s * rest / pull
+        growth = -np.expm1(-shrink) * distance / rest
+        return np.asarray(np.exp((far - 1) * (np.log1p(growth) - s * distance / pull)))
+
+    return np.asarray(_log_kernel(a, b, x) + np.log(exponential_average(correction, 16) / pull))
+
+
+def _log_kernel(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
+    """Return ln(x^a (1 - x)^b / B(a, b)), as a ratio of three gamma densities near their peaks."""
+    total, excess, zero = a + b, _excess(a, b, x), np.zeros(())
+    return (
+        log_gamma_kernel(a, np.log(x) + np.log1p(b / a), excess)
+        + log_gamma_kernel(b, np.log1p(-x) + np.log1p(a / b), -excess)
+        - log_gamma_kernel(total, zero, zero)
+    )
+
+
+def _excess(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
+    """Return (a + b) x - a, with an error in proportion to the smaller of a and b."""
+    return np.asarray(b * x - a * (1 - x))
