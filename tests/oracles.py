@@ -25,7 +25,7 @@ def _log_marginal_by_sum(n, r, p, mu):
     return _log_negative_binomial(n, r, p) + mp.log(total)
 
 
-def _log_marginal_by_integral(n, r, p, mu):
+def log_marginal_by_integral(n, r, p, mu):
     """Integrate over the background with the trapezoid rule, in a double-exponential variable."""
     alpha = p / (1 - p)
 
@@ -58,7 +58,7 @@ def marginal(n, m, alpha, mu, shape=1, rate=0, *, integrate=None):
     n, r, mu = int(n), int(m) + mp.mpf(shape), mp.mpf(mu)
     p = mp.mpf(alpha) / (1 + mp.mpf(rate) + alpha)
     integrate = n > 300 if integrate is None else integrate
-    method = _log_marginal_by_integral if integrate else _log_marginal_by_sum
+    method = log_marginal_by_integral if integrate else _log_marginal_by_sum
     # Both methods leave out the term -mu, which could swamp the difference that gives the slope.
     value = method(n, r, p, mu)
     return float(value - mu), float(mp.expm1(method(n - 1, r, p, mu) - value)) if n else -1.0
@@ -113,3 +113,45 @@ def pooled(n_on, n_off, alpha, mu, weight, divided):
             value += (x + c) * mp.log((own + c) / (source + sum(shift)))
             value -= (x + c) * mp.log((max(0, x) + c) / (fitted + sum(shift)))
     return value
+
+
+class GammaMixture:
+    """The posterior sum_j w_j s^(shape + j - 1) e^(-rate s) from low to high, by gamma functions."""
+
+    def __init__(self, weights, shape, rate, low=0, high=mp.inf):
+        self.terms = [(mp.mpf(shape) + j, w) for j, w in enumerate(weights) if w]
+        self.rate, self.low, self.high = mp.mpf(rate), mp.mpf(low), mp.mpf(high)
+        self.total = self.integral(self.low, self.high)
+
+    @classmethod
+    def onoff(cls, n, m, alpha, shape=1, rate=0, off_shape=1, off_rate=0, **bounds):
+        r, p = m + mp.mpf(off_shape), mp.mpf(alpha) / (1 + mp.mpf(off_rate) + alpha)
+        weights = [mp.exp(_log_negative_binomial(n - j, r, p)) / mp.factorial(j) for j in range(n + 1)]
+        return cls(weights, shape, 1 + mp.mpf(rate), **bounds)
+
+    @classmethod
+    def poisson(cls, n, background, shape=1, rate=0, **bounds):
+        weights = [mp.exp(log_poisson(n - j, mp.mpf(background))) / mp.factorial(j) for j in range(n + 1)]
+        return cls(weights, shape, 1 + mp.mpf(rate), **bounds)
+
+    def integral(self, low, high, power=0):
+        def between(a):
+            x, y = self.rate * low, self.rate * high
+            if x > a or a <= 0:
+                return mp.gammainc(a, x) - (mp.gammainc(a, y) if y < mp.inf else 0)
+            return (mp.gammainc(a, 0, y) if y < mp.inf else mp.gamma(a)) - mp.gammainc(a, 0, x)
+
+        return sum(w * between(a + power) / self.rate ** (a + power) for a, w in self.terms)
+
+    def pdf(self, s):
+        s = mp.mpf(s)
+        return sum(w * s ** (a - 1) for a, w in self.terms) * mp.exp(-self.rate * s) / self.total
+
+    def cdf(self, s):
+        return self.integral(self.low, mp.mpf(s)) / self.total
+
+    def sf(self, s):
+        return self.integral(mp.mpf(s), self.high) / self.total
+
+    def moment(self, power):
+        return self.integral(self.low, self.high, power) / self.total

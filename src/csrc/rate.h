@@ -24,10 +24,10 @@ typedef enum {
     BF_PPF,
     BF_ISF,
     BF_MOMENTS,  /* the mean and the variance */
-    BF_MODE,     /* of a density with one peak */
-    BF_HPD,      /* the ends of the shortest interval, for a density with one peak */
+    BF_MODE,
+    BF_HPD,      /* the ends of the shortest interval; NaN with two peaks within the support */
     BF_TURNS,    /* the density's turning points in order, padded with `low` in front */
-    BF_EVIDENCE, /* a point s, ln(integral / density at s), ln L(s) / L(0), and for r = 0 ln L(s) */
+    BF_EVIDENCE, /* a point s, ln(integral / density at s), and for r > 0 ln L(s) / L(0) */
 } bf_rate_summary;
 enum { BF_MOST_RESULTS = 4 };
 

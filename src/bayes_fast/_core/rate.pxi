@@ -1,4 +1,4 @@
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 
 cdef extern from "rate.h" nogil:
@@ -36,12 +36,13 @@ cdef extern from "rate.h" nogil:
 cdef dict RATE_SUMMARIES = {
     "logpdf": (BF_LOGPDF, 1), "logcdf": (BF_LOGCDF, 1), "logsf": (BF_LOGSF, 1), "ppf": (BF_PPF, 1),
     "isf": (BF_ISF, 1), "moments": (BF_MOMENTS, 2), "mode": (BF_MODE, 1), "hpd": (BF_HPD, 2),
-    "turns": (BF_TURNS, 4), "evidence": (BF_EVIDENCE, 4),
+    "turns": (BF_TURNS, 4), "evidence": (BF_EVIDENCE, 3),
 }
 
 
-cdef inline double current(cnp.broadcast inputs, int column) noexcept nogil:
-    return (<double *>cnp.PyArray_MultiIter_DATA(inputs, column))[0]
+cdef enum:
+    COLUMNS = 8
+    MOST_AXES = 64
 
 
 cdef class RateSummariser:
@@ -58,33 +59,46 @@ cdef class RateSummariser:
         """Return an array with one row of the given shape for each result of `summary`."""
         return numpy.empty((RATE_SUMMARIES[summary][1],) + shape)
 
-    def fill(self, str summary, tuple columns, out, Py_ssize_t start, Py_ssize_t stop):
-        """Fill flat positions `start` to `stop` of each row of `out`.
+    def fill(self, str summary, tuple columns, out, Py_ssize_t count, Py_ssize_t start):
+        """Fill up to `count` flat positions from `start` in each row of `out`.
 
-        `columns` are arrays that broadcast: the fields of `bf_rate`, and then the argument.
+        `columns` are eight arrays that broadcast to a row: `bf_rate`'s fields, and the argument.
         """
         cdef bf_rate_summary code = RATE_SUMMARIES[summary][0]
         cdef Py_ssize_t k, row, rows = RATE_SUMMARIES[summary][1]
-        if len(columns) != 8 or not all([is_plain(x, cnp.NPY_DOUBLE) for x in columns]):
-            raise TypeError("expected eight plain arrays of doubles")
-        cdef cnp.broadcast inputs = numpy.broadcast(*columns)
-        cdef Py_ssize_t size = cnp.PyArray_MultiIter_SIZE(inputs)
+        cdef cnp.ndarray column, results_array = out
+        cdef int axis, own, field, axes = cnp.PyArray_NDIM(results_array) - 1
+        cdef const cnp.npy_intp *shape = cnp.PyArray_DIMS(results_array) + 1
+        cdef Py_ssize_t rest, size = cnp.PyArray_SIZE(results_array) // rows
         cdef double *target = <double *>checked_doubles(out, rows * size)
+        # NumPy's broadcast iterator cannot jump to a position, so the strides are worked out here.
+        cdef const double *data[COLUMNS]
+        cdef Py_ssize_t stride[MOST_AXES][COLUMNS]
+        for field in range(COLUMNS):
+            column = columns[field]
+            data[field] = checked_doubles(column, cnp.PyArray_SIZE(column))
+            for axis in range(axes):
+                own = axis - axes + cnp.PyArray_NDIM(column)
+                stride[axis][field] = 0
+                if own >= 0 and cnp.PyArray_DIM(column, own) != 1:
+                    if cnp.PyArray_DIM(column, own) != shape[axis]:
+                        raise ValueError("the columns do not broadcast to the results")
+                    stride[axis][field] = cnp.PyArray_STRIDE(column, own) // sizeof(double)
+
+        cdef const double *at[COLUMNS]
         cdef double results[BF_MOST_RESULTS]
         cdef bf_rate source
         cdef bf_rate_state state
-        if not 0 <= start < size:
-            return
         memset(&state, 0, sizeof(state))
-        memset(results, 0, sizeof(results))
-        cnp.PyArray_MultiIter_GOTO1D(inputs, start)
         with nogil:
-            for k in range(start, min(stop, size)):
-                source = bf_rate(
-                    current(inputs, 0), current(inputs, 1), current(inputs, 2), current(inputs, 3),
-                    current(inputs, 4), current(inputs, 5), current(inputs, 6)
-                )
-                bf_rate_summarise(&source, &self.rules, code, current(inputs, 7), &state, results)
+            for k in range(max(start, 0), min(start + count, size)):
+                rest = k
+                memcpy(at, data, sizeof(at))
+                for axis in reversed(range(axes)):
+                    for field in range(COLUMNS):
+                        at[field] += rest % shape[axis] * stride[axis][field]
+                    rest //= shape[axis]
+                source = bf_rate(at[0][0], at[1][0], at[2][0], at[3][0], at[4][0], at[5][0], at[6][0])
+                bf_rate_summarise(&source, &self.rules, code, at[7][0], &state, results)
                 for row in range(rows):
                     target[row * size + k] = results[row]
-                cnp.PyArray_MultiIter_NEXT(inputs)

@@ -1,6 +1,9 @@
 /* Summaries of the posterior of one source's expected counts. */
 #include "rate_intervals.h"
 
+/* A tolerance on the centre, in widths of the peak. */
+#define ROUGHLY 0.3
+
 static void set_centre(posterior post, double centre) {
     bf_rate_state *x = post.state;
     x->centre = centre;
@@ -35,7 +38,12 @@ static void prepare(posterior post, const bf_rate *source) {
             x->cliff[k] = x->p * (x->n + (20 * k - 10) * sqrt(x->n));
     }
     const double guess = (fmax(x->n - expected, 0) + x->shape) / (1 + x->rate);
-    set_centre(post, find_peak(post, x->shape, guess, 0.3));
+    set_centre(post, find_peak(post, x->shape, x->low, x->high, guess, ROUGHLY));
+    if (x->r < 1 && x->centre > x->cliff[0] && x->cliff[0] > x->low) {
+        /* The likelihood has a bump at its cliff, which may be far from the highest peak. */
+        const double other = find_peak(post, x->shape, x->low, x->cliff[0], x->shape, ROUGHLY);
+        if (point_at(post, other).log_density > x->log_centre - log(other)) set_centre(post, other);
+    }
     x->first_step = first_step(x, point_at(post, x->centre));
 }
 
@@ -62,14 +70,8 @@ static void evidence(posterior post, double results[BF_MOST_RESULTS]) {
     const bf_rate_state *x = post.state;
     results[0] = x->centre;
     results[1] = x->log_total;
-    if (x->given.r == 0) {
-        const double n = x->given.n, background = x->given.background, mean = x->centre + background;
-        results[2] = (n > 0 ? n * log1p(x->centre / background) : 0) - x->centre;
-        results[3] = n > 0 ? bf_log_poisson_peak(n) + n * log_minus_tangent(splat(mean / n))[0] : -mean;
-    } else {
-        const likelihood_terms none = likelihood_at_point(post, 0);
-        results[2] = x->centre_rest - none.rest[0] - none.value[0];
-    }
+    const likelihood_terms none = likelihood_at_point(post, 0);
+    results[2] = x->centre_rest - none.rest[0] - none.value[0];
 }
 
 void KERNEL(rate)(const bf_rate *source, const bf_rate_rules *rules, bf_rate_summary summary,
@@ -88,7 +90,7 @@ void KERNEL(rate)(const bf_rate *source, const bf_rate_rules *rules, bf_rate_sum
     case BF_PPF: results[0] = quantile(post, BELOW, argument); break;
     case BF_ISF: results[0] = quantile(post, ABOVE, argument); break;
     case BF_MOMENTS: moments(post, results); break;
-    case BF_MODE: results[0] = state->shape < 1 ? state->low : find_mode(post); break;
+    case BF_MODE: results[0] = find_mode(post); break;
     case BF_HPD: shortest_interval(post, argument, results); break;
     case BF_TURNS: find_turns(post, results); break;
     case BF_EVIDENCE: evidence(post, results); break;

@@ -44,8 +44,10 @@ static panel integrate_panel(posterior post, double from, double to, double log_
             last[1] += term * load(rule->last_polynomials[1] + k);
         }
     }
+    /* A pole just beyond the panel's start hides mass between it and the first node. */
+    const double hidden = x->shape < 1 && from > 0 ? 1 + 4 * (log(to) - log(from)) : 1;
     return (panel){width * sum_lanes(mass), width * sum_lanes(first), width * sum_lanes(second),
-                   width * (fabs(sum_lanes(last[0])) + fabs(sum_lanes(last[1]))),
+                   width * hidden * (fabs(sum_lanes(last[0])) + fabs(sum_lanes(last[1]))),
                    {density[0], density[BF_JACOBI_NODES - 1]}};
 }
 
@@ -110,8 +112,12 @@ static void need_masses(posterior post) {
 /* ln of the mass on one side of a point strictly within the support. */
 static double log_tail(posterior post, point at, int side) {
     const bf_rate_state *x = post.state;
-    if ((at.s > x->centre) != (side == ABOVE))
+    if ((at.s > x->centre) != (side == ABOVE)) {
+        /* Near a pole, one panel from 0 saves the many that a march towards it would take. */
+        const double other = x->shape < 1 ? exp(log_tail(post, at, !side) - x->log_total) : 1;
+        if (other < 0.98) return x->log_total + log1p(-other);
         return log(exp(x->log_side[side]) + from_centre(post, at.s).mass);
+    }
     if (at.log_density < -BOTTOMLESS) return at.log_density;
     /* So near 0 that nodes would underflow, only the prior's power is left. */
     if (side == BELOW && x->low == 0 && at.s < 1e-280) return at.log_density + log(at.s) - log(x->shape);

@@ -59,35 +59,18 @@ static point match_density(posterior post, double mode, double log_density, doub
     }
 }
 
-/* Newton's method on the lower end, with the upper one kept at the same density. */
-static void shortest_interval(posterior post, double level, double ends[2]) {
+/* The interval about `peak` whose ends have equal density, by Newton's method on the lower end,
+ * which is at least `foot`. If there is none, that end stays at the foot and this returns false. */
+static bool interval_about(posterior post, double level, double foot, point peak, double ends[2]) {
     const bf_rate_state *x = post.state;
-    const double mode = find_mode(post), log_outside = log1p(-level) + x->log_total;
-    ends[BELOW] = level > 0 ? x->low : mode, ends[ABOVE] = level > 0 ? x->high : mode;
-    if (level == 0 || level == 1) return;
-    if (mode == x->high) {
-        ends[BELOW] = quantile(post, ABOVE, level);
-        return;
-    }
+    const double mode = peak.s, log_outside = log1p(-level) + x->log_total;
     /* As if the peak were Gaussian, with a rough normal quantile. */
-    const double z = sqrt(-1.6 * log1p(-level * level));
-    const point peak = point_at(post, mode);
-    const double reach = z * 0.4 * exp(x->log_total - peak.log_density);
-    if (x->shape == 1 || x->low > 0 || mode == x->low) {
-        /* The interval starts at the bound if the density is lower where it would end. */
-        const double log_floor = point_at(post, x->low).log_density;
-        if (mode == x->low || log_floor > peak.log_density + log1p(-level) - 1) {
-            ends[ABOVE] = quantile(post, BELOW, level);
-            if (mode == x->low ||
-                (ends[ABOVE] > mode && point_at(post, ends[ABOVE]).log_density <= log_floor))
-                return;
-        }
-    }
-
-    bracket b = {x->low, mode, 0};
+    const double reach = sqrt(-0.25 * log1p(-level * level)) * exp(x->log_total - peak.log_density);
+    bracket b = {foot, mode, 0};
     tail tails[2] = {tail_at_centre(x, BELOW), tail_at_centre(x, ABOVE)};
     double upper = mode + reach;
-    for (double s = fmax(step_from(x->low, mode, -reach), halfway(b));;) {
+    /* Starting in a valley shows at once whether the peak holds enough. */
+    for (double s = foot > x->low ? foot : fmax(step_from(foot, mode, -reach), halfway(b));;) {
         const point low = point_at(post, s), high = match_density(post, mode, low.log_density, upper);
         move_tail(post, &tails[BELOW], low);
         move_tail(post, &tails[ABOVE], high);
@@ -99,13 +82,51 @@ static void shortest_interval(posterior post, double level, double ends[2]) {
         upper = high.s - follow * excess / growth;
         if (fabs(excess) < 3e-7 * level && next > x->low && fabs(next - s) < 1e-6 * s) {
             ends[BELOW] = next, ends[ABOVE] = fmin(upper, x->high);
-            return;
+            return true;
         }
-        if (!narrow(&b, &s, excess > 0, next)) {
-            /* The lower end is as near the bound, or the mode, as doubles allow. */
-            ends[BELOW] = b.low;
-            ends[ABOVE] = b.low == x->low ? quantile(post, BELOW, level) : high.s;
+        if (!narrow(&b, &s, excess > 0, s == foot ? mode - reach : next)) {
+            ends[BELOW] = b.low, ends[ABOVE] = high.s;
+            return b.low > foot;
+        }
+    }
+}
+
+/* With two peaks within the support, the ends are NaN. */
+static void shortest_interval(posterior post, double level, double ends[2]) {
+    const bf_rate_state *x = post.state;
+    ends[BELOW] = x->low, ends[ABOVE] = x->high;
+    if (level == 0) ends[BELOW] = ends[ABOVE] = find_mode(post);
+    if (level == 0 || level == 1) return;
+
+    /* The density falls from the lower bound to `foot`, rises to `mode`, and falls again. */
+    double foot = x->low, mode;
+    if (has_one_peak(x)) {
+        mode = find_mode(post);
+    } else {
+        double turns[BF_MOST_RESULTS];
+        find_turns(post, turns);
+        const bool ends_rising = point_at(post, x->high).slope > 0;
+        mode = ends_rising ? x->high : turns[BF_MOST_RESULTS - 1];
+        foot = turns[BF_MOST_RESULTS - 2 + ends_rising];
+        if (turns[BF_MOST_RESULTS - 3 + ends_rising] > x->low) {
+            ends[BELOW] = ends[ABOVE] = NAN;
             return;
         }
     }
+
+    double from_bound = INFINITY;
+    const point peak = point_at(post, mode);
+    const double log_floor = point_at(post, x->low).log_density;
+    if (mode == x->low || foot > x->low || log_floor > peak.log_density + log1p(-level) - 1) {
+        ends[ABOVE] = from_bound = quantile(post, BELOW, level);
+        /* On one peak, an interval from the bound is the shortest if it ends at a lower density. */
+        if (mode == x->low || (foot == x->low && from_bound > mode &&
+                               point_at(post, from_bound).log_density <= log_floor))
+            return;
+    }
+    double other[2] = {0, x->high};
+    if (mode == x->high) other[BELOW] = quantile(post, ABOVE, level);
+    else if (!interval_about(post, level, foot, peak, other))
+        other[BELOW] = x->low, other[ABOVE] = quantile(post, BELOW, level);
+    if (other[ABOVE] - other[BELOW] <= from_bound - x->low) memcpy(ends, other, sizeof other);
 }

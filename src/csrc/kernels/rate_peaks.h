@@ -30,21 +30,22 @@ static point find_turn(posterior post, double power, bracket b, bool falling, do
     }
 }
 
-/* The peak of s^power L(s) e^(-rate s), which must have only one. */
-static double find_peak(posterior post, double power, double guess, double tolerance) {
-    const bf_rate_state *x = post.state;
-    if (x->low > 0 || power == 0)
-        if (point_at(post, x->low).data_slope + (power != 0 ? power / x->low : 0) <= 0) return x->low;
-    if (x->high < INFINITY && point_at(post, x->high).data_slope + power / x->high >= 0)
-        return x->high;
-    if (!(guess > x->low && guess < x->high)) guess = fmin(2 * x->low + 1, (x->low + x->high) / 2);
-    return find_turn(post, power, (bracket){x->low, x->high, 0}, true, guess, tolerance).s;
+/* The peak of s^power L(s) e^(-rate s), which must have only one from `low` to `high`. */
+static double find_peak(posterior post, double power, double low, double high, double guess,
+                        double tolerance) {
+    if (low > 0 || power == 0)
+        if (point_at(post, low).data_slope + (power != 0 ? power / low : 0) <= 0) return low;
+    if (high < INFINITY && point_at(post, high).data_slope + power / high >= 0) return high;
+    if (!(guess > low && guess < high)) guess = fmin(2 * low + 1, (low + high) / 2);
+    return find_turn(post, power, (bracket){low, high, 0}, true, guess, tolerance).s;
 }
 
 #define TURN_TOLERANCE 1e-12
 
-static inline double find_mode(posterior post) {
-    return find_peak(post, post.state->shape - 1, post.state->centre, TURN_TOLERANCE);
+/* A log-concave prior and likelihood have one peak, as has any likelihood alone. */
+static inline bool has_one_peak(const bf_rate_state *x) {
+    if (x->n == 0 || (x->shape == 1 && x->rate == 0)) return true;
+    return x->shape >= 1 && (x->r == 0 || x->r >= 1);
 }
 
 /* A prior's pole, or the convex side of the likelihood when r < 1, can give a second peak. The
@@ -71,4 +72,19 @@ static void find_turns(posterior post, double results[BF_MOST_RESULTS]) {
         }
         last = next;
     }
+}
+
+static double find_mode(posterior post) {
+    const bf_rate_state *x = post.state;
+    if (has_one_peak(x) && x->shape < 1) return x->low;
+    if (has_one_peak(x))
+        return find_peak(post, x->shape - 1, x->low, x->high, x->centre, TURN_TOLERANCE);
+    double turns[BF_MOST_RESULTS + 1] = {[BF_MOST_RESULTS] = x->high};
+    find_turns(post, turns);
+    point best = point_at(post, x->low);
+    for (int k = 0; k <= BF_MOST_RESULTS; k++) {
+        const point at = point_at(post, turns[k]);
+        if (at.log_density > best.log_density) best = at;
+    }
+    return best.s;
 }

@@ -1,0 +1,178 @@
+"""The rate of a source whose background is measured by counts off it."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_fast._arrays import FloatArray, as_counts, as_within
+from bayes_fast.likelihoods.onoff import ALPHA_RANGE, NAMED_PRIORS, check_background
+from bayes_fast.posteriors.base import Posterior, Values, common_shape, plain
+from bayes_fast.posteriors.conventional import li_ma_significance, subtract_background
+from bayes_fast.posteriors.poisson import PoissonRate, chosen_prior
+from bayes_fast.posteriors.rate import EXPOSURE_RANGE, RatePosterior
+from bayes_fast.posteriors.rate_numerical import reweighted
+from bayes_fast.posteriors.rate_prior import Bounds, PowerPrior
+from bayes_fast.posteriors.stacked import StackedPosterior
+from bayes_fast.priors import Gamma, PriorLike
+
+MOST_COEFFICIENTS = 20_000_000
+
+
+def onoff_rate(
+    n_on: ArrayLike,
+    n_off: ArrayLike,
+    alpha: ArrayLike,
+    exposure: ArrayLike = 1,
+    prior: str | PriorLike | PoissonRate = "flat",
+    background: str | Gamma = "flat",
+    *,
+    bounds: Bounds = None,
+    workers: int = 1,
+) -> Any:
+    """Return the posterior of a source's rate, with the background integrated out.
+
+    The model is n_on ~ Poisson(rate * exposure + alpha b) and n_off ~ Poisson(b).
+
+    Args:
+        n_on, n_off: The counts on and off the source.
+        alpha: The on/off ratio of exposure times area.
+        exposure: The on exposure, whose inverse is the rate's unit.
+        prior: The prior of the rate: "flat", "jeffreys" (rate^-1/2), "log-flat", a `Gamma`,
+            `Uniform` or `LogUniform`; these give an `OnOffRate`. Any other is integrated
+            numerically.
+        background: The prior of b, the expected off counts: "flat", "jeffreys" or a `Gamma`.
+        bounds: The least and the greatest rate, to which the prior is cut.
+        workers: How many threads share a catalogue.
+    """
+    n_on, n_off = as_counts("n_on", n_on).copy(), as_counts("n_off", n_off).copy()
+    alpha = as_within("alpha", alpha, *ALPHA_RANGE).copy()
+    exposure = as_within("exposure", exposure, *EXPOSURE_RANGE).copy()
+    shape = common_shape(n_on=n_on, n_off=n_off, alpha=alpha, exposure=exposure)
+    data, off_prior = (n_on, n_off, alpha, exposure), _background_prior(background)
+    chosen = chosen_prior(prior, bounds)
+    if isinstance(chosen, PowerPrior):
+        return OnOffRate(data, chosen, off_prior, workers)
+    members = reweighted(partial(_flat, off_prior), data, chosen, bounds)
+    return NumericalOnOffRate(data, members, shape)
+
+
+class _Conventional:
+    """The usual estimates from the same counts, to set beside the posterior."""
+
+    _data: tuple[FloatArray, FloatArray, FloatArray, FloatArray]
+
+    def subtraction(self) -> tuple[Values, Values]:
+        """Return the rate (n_on - alpha n_off) / exposure, which may be negative, and its sigma."""
+        return subtract_background(*self._data)
+
+    def significance(self) -> Values:
+        """Return Li & Ma's significance in sigma, negative for a deficit."""
+        return li_ma_significance(*self._data[:3])
+
+
+class OnOffRate(RatePosterior, _Conventional):
+    """The posterior that `onoff_rate` returns."""
+
+    def __init__(
+        self,
+        data: tuple[FloatArray, FloatArray, FloatArray, FloatArray],
+        prior: PowerPrior,
+        off_prior: Gamma,
+        workers: int,
+    ) -> None:
+        if prior.low == 0 and isinstance(prior.shape, float) and prior.shape == 0:
+            raise ValueError(
+                "the posterior is improper: the background could give every count, so a log-flat "
+                "prior needs bounds with a lower end above 0"
+            )
+        self._data, self._off_prior = data, off_prior
+        n_on, n_off, alpha, exposure = data
+        r = np.asarray(n_off + off_prior.shape)
+        scale = np.asarray(alpha / (1 + off_prior.rate)) if off_prior.rate else alpha
+        super().__init__(n_on, r, scale, exposure, prior, off_prior.shape, workers)
+
+    def log_bayes_factor(self) -> Values:
+        """Return the log of the evidence for a source, under a proper prior, over that for none."""
+        counts, log_width, log_gain = self._summary("evidence")
+        log_prior = self._log_prior(counts / self._exposure) - np.log(self._exposure)
+        return plain(log_gain + log_prior + log_width)
+
+    def background(self) -> Posterior:
+        """Return the posterior of the background's rate in the on region, alpha b / exposure."""
+        self._require_unbounded("the background's posterior")
+        # The two parts of the on counts swap roles.
+        n_on, r, scale, shape, rate = self._columns[:5]
+        with np.errstate(divide="ignore"):
+            source_scale = np.asarray(1 / rate)
+        prior = PowerPrior(r, np.asarray(self._exposure / scale), family=self._off_prior.shape)
+        posterior = RatePosterior(
+            n_on, shape, source_scale, self._exposure, prior, self._prior.family, self._workers
+        )
+        posterior.parameter = "background rate"
+        return posterior
+
+    def coefficients(self) -> FloatArray:
+        """Return Loredo's C_i: the probability that i of the on counts are the source's.
+
+        The last axis is i, up to the largest n_on. The posterior of rate times exposure is the sum
+        of C_i Gamma(i + the prior's shape, 1 + the prior's rate / exposure).
+        """
+        self._require_unbounded("the mixture of gammas")
+        n, r, scale, shape, rate = (np.broadcast_to(x, self.shape)[..., None] for x in self._columns[:5])
+        most = int(n.max(initial=0))
+        if n.size * most > MOST_COEFFICIENTS:
+            raise ValueError(f"there are {n.size * most} C_i, but the limit is {MOST_COEFFICIENTS}")
+        i = np.arange(most)
+        left = np.maximum(n - i, 1)
+        ratio = (i + shape) * left * (1 + scale) / ((i + 1) * (r + (left - 1)) * scale * (1 + rate))
+        steps = np.where(i < n, np.log(ratio), -np.inf)
+        # Summed outwards from the peak, so that the weights that matter carry little rounding.
+        none = np.zeros(n.shape)
+        peak = np.argmax(np.concatenate([none, steps.cumsum(-1)], -1), axis=-1, keepdims=True)
+        above = np.concatenate([none, np.where(i >= peak, steps, 0).cumsum(-1)], -1)
+        below = np.where(i < peak, steps, 0)[..., ::-1].cumsum(-1)[..., ::-1]
+        weights: FloatArray = np.exp(above - np.concatenate([below, none], -1))
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    def _require_unbounded(self, subject: str) -> None:
+        if self._prior.low > 0 or self._prior.high < math.inf:
+            raise ValueError(f"{subject} needs a flat, Jeffreys or Gamma prior without bounds")
+
+
+class NumericalOnOffRate(StackedPosterior, _Conventional):
+    """The posterior that `onoff_rate` returns under a prior of any other form."""
+
+    def __init__(
+        self,
+        data: tuple[FloatArray, FloatArray, FloatArray, FloatArray],
+        members: list[Posterior],
+        shape: tuple[int, ...],
+    ) -> None:
+        super().__init__(members, shape)
+        self._data = data
+
+    def log_bayes_factor(self) -> Values:
+        """Return the log of the evidence for a source, under a proper prior, over that for none."""
+        return plain(super().log_evidence())
+
+    def log_evidence(self) -> Values:
+        raise ValueError("an on/off measurement has a log_bayes_factor(), but no evidence of its own")
+
+
+def _background_prior(background: str | Gamma) -> Gamma:
+    if isinstance(background, Gamma):
+        check_background(background)
+        return background
+    if not isinstance(background, str) or background not in NAMED_PRIORS:
+        raise ValueError(f'background is {background!r}, but must be "flat", "jeffreys" or a Gamma')
+    return NAMED_PRIORS[background]
+
+
+def _flat(off_prior: Gamma, *measurement: float) -> tuple[Posterior, float]:
+    """The likelihood is taken relative to that of no source, so its evidence is a Bayes factor."""
+    n_on, n_off, alpha, exposure = measurement
+    posterior = onoff_rate(n_on, n_off, alpha, exposure, background=off_prior)
+    return posterior, -posterior.logpdf(0.0)
