@@ -1,6 +1,6 @@
 """Fast, exact Bayesian inference for counting experiments."""
 
-from bayes_fast import models, priors
+from bayes_fast import models, priors, special
 from bayes_fast._core.compiled import instruction_set, instruction_sets
 from bayes_fast.inference import ConvergenceError, Problem, Result, fit
 from bayes_fast.likelihoods import OnOffLikelihood, PoissonLikelihood
@@ -27,4 +27,5 @@ __all__ = [
     "models",
     "priors",
     "read_spectrum",
+    "special",
 ]

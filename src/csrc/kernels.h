@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bayes_fast.h"
+#include "log_sum.h"
 
 /* Returns ln L less its constant, or NaN if some mu is not from +0 to BF_LARGEST_MU. */
 typedef double bf_likelihood_kernel(const bf_likelihood *like, const double *mu, double *gradient,
@@ -21,6 +22,7 @@ typedef enum { BF_POISSON, BF_PROFILE, BF_MARGINAL, BF_POOLED, BF_KINDS } bf_lik
 
 typedef struct {
     bf_likelihood_kernel *likelihood[BF_KINDS];
+    const bf_log_sum_kernels *log_sum;
     bf_model_kernel *model;
     bf_fold_kernel *fold;
 } bf_kernel_table;
@@ -35,6 +37,7 @@ extern const bf_kernel_table *bf_kernels;
 bf_likelihood_kernel KERNEL(poisson), KERNEL(profile), KERNEL(marginal), KERNEL(pooled);
 /* The marginal of sums of valid mu, which may pass BF_LARGEST_MU. */
 double KERNEL(marginal_of_valid)(const bf_likelihood *like, const double *mu, double *gradient);
+extern const bf_log_sum_kernels KERNEL(log_sum);
 bf_model_kernel KERNEL(model);
 bf_fold_kernel KERNEL(fold);
 #endif

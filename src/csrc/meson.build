@@ -15,6 +15,7 @@ endif
 
 kernel_sources = files(
   'kernels/fold.c',
+  'kernels/log_sum.c',
   'kernels/marginal.c',
   'kernels/model.c',
   'kernels/poisson.c',
@@ -40,7 +41,10 @@ csrc = declare_dependency(
     'bayes_fast',
     'change_points.c',
     'dispatch.c',
+    'gamma_quantile.c',
+    'gamma_tail.c',
     'likelihood.c',
+    'log_sum.c',
     'marginal_setup.c',
     'poisson_setup.c',
     'pooled_setup.c',

@@ -12,5 +12,6 @@ cnp.import_array()
 
 include "arrays.pxi"
 include "variants.pxi"
+include "special.pxi"
 include "likelihood.pxi"
 include "spectrum.pxi"

@@ -5,6 +5,7 @@ const bf_kernel_table KERNEL(table) = {
                    [BF_PROFILE] = KERNEL(profile),
                    [BF_MARGINAL] = KERNEL(marginal),
                    [BF_POOLED] = KERNEL(pooled)},
+    .log_sum = &KERNEL(log_sum),
     .model = KERNEL(model),
     .fold = KERNEL(fold),
 };

@@ -1,0 +1,178 @@
+/* Log-sum-exp. Memory is read once, into tiles of x + ln w that stay in the nearest cache for the
+ * second pass. Lanes run along one long sum, or else across neighbouring sums. */
+#include <float.h>
+
+#include "kernels.h"
+#include "vector_math.h"
+
+enum {
+    TILE = 256,  /* Vectors in a tile along a sum. */
+    DEPTH = 32,  /* Terms in a tile across sums: few enough rows for the prefetcher to follow. */
+    PANEL = 128, /* Vectors of sums that advance together. */
+    LONG_SUM = 4 * LANES
+};
+
+/* A bf_log_sum in each lane. A NaN is carried by `rest`, never by `peak`. */
+typedef struct {
+    vec peak, rest;
+} sums;
+
+INLINE ptrdiff_t at_most(ptrdiff_t count, ptrdiff_t limit) { return count < limit ? count : limit; }
+INLINE ptrdiff_t magnitude(ptrdiff_t stride) { return stride < 0 ? -stride : stride; }
+
+INLINE sums merge(sums a, sums b) {
+    vmask b_leads = less(a.peak, b.peak);
+    vec ratio = choose(equal(a.peak, b.peak), splat(1), vexp(-vabs(a.peak - b.peak)));
+    vec high = choose(b_leads, b.rest, a.rest), low = choose(b_leads, a.rest, b.rest);
+    return (sums){vmax(a.peak, b.peak), high + (1 + low) * ratio};
+}
+
+/* The last term restores what rounding 1 + rest loses. */
+INLINE vec logarithm(sums total) {
+    vec whole = 1 + total.rest;
+    return total.peak + (vlog(whole) + (total.rest - (whole - 1)) / whole);
+}
+
+/* Reads `count` values, at least one, and fills any other lanes with `padding`. */
+INLINE vec fetch(const double *source, ptrdiff_t stride, ptrdiff_t count, double padding) {
+    vec x = splat(padding), index = x;
+    if (count >= LANES) {
+        if (stride == 1) return load(source);
+        if (stride == 0) return splat(*source);
+        EACH_LANE(lane) x[lane] = source[lane * stride];
+        return x;
+    }
+    if (stride != 1) {
+        EACH_LANE(lane) if (lane < count) x[lane] = source[lane * stride];
+        return x;
+    }
+    EACH_LANE(lane) index[lane] = lane;
+    return choose(less(index, splat((double)count)), load_first(source, (size_t)count), x);
+}
+
+/* x + ln w. Unlike a product with w, it cannot overflow or hide the largest term. */
+INLINE vec weigh(vec x, vec w) {
+    vmask tiny = less(w, splat(DBL_MIN));
+    vec log_w = vlog(w * choose(tiny, splat(0x1p64), splat(1)));
+    log_w -= choose(tiny, splat(64 * LN2), splat(0));
+    vec odd = choose(equal(w, splat(0)), vmin(splat(-INFINITY), x), splat(NAN));
+    return choose(less(splat(0), w) & less(w, splat(INFINITY)), x + log_w, odd);
+}
+
+/* The vector that starts at (outer, term, inner), with its lanes along the terms or along inner. */
+INLINE vec exponents(const bf_summands *s, ptrdiff_t outer, ptrdiff_t term, ptrdiff_t inner,
+                     bool along) {
+    ptrdiff_t count = along ? s->terms - term : s->inner - inner;
+    const bf_strided *x = &s->x, *w = &s->weights;
+    vec y = fetch(x->data + outer * x->outer + term * x->term + inner * x->inner,
+                  along ? x->term : x->inner, count, -INFINITY);
+    if (!w->data) return y;
+    return weigh(y, fetch(w->data + outer * w->outer + term * w->term + inner * w->inner,
+                          along ? w->term : w->inner, count, 1));
+}
+
+/* Sums e^(x - peak) over the x below the peak, and counts those at it, which may be infinite. */
+INLINE vec sum_below(const vec *tile, ptrdiff_t count, vec peak, vec *ties) {
+    vec sum = {0}, tied = {0};
+    for (ptrdiff_t k = 0; k < count; k++) {
+        vmask top = equal(tile[k], peak);
+        sum = choose(top, sum, sum + vexp(tile[k] - peak));
+        tied = choose(top, tied + 1, tied);
+    }
+    *ties = tied;
+    return sum;
+}
+
+/* Every lane of the result holds the one sum. */
+INLINE sums sum_along(const bf_summands *s, ptrdiff_t outer, ptrdiff_t inner) {
+    sums total = {splat(-INFINITY), splat(0)};
+    for (ptrdiff_t start = 0; start < s->terms; start += TILE * LANES) {
+        vec tile[TILE], peak = splat(-INFINITY), ties;
+        ptrdiff_t count = at_most((s->terms - start + LANES - 1) / LANES, TILE);
+        for (ptrdiff_t k = 0; k < count; k++) {
+            tile[k] = exponents(s, outer, start + k * LANES, inner, true);
+            peak = vmax(tile[k], peak);
+        }
+        peak = splat(-min_lanes(-peak));
+        vec below = sum_below(tile, count, peak, &ties);
+        sums part = {peak, splat(sum_lanes(below) + (sum_lanes(ties) - 1))};
+        total = start ? merge(total, part) : part;
+    }
+    return total;
+}
+
+/* Up to DEPTH terms from `start` on, of the LANES sums from `inner` on. */
+INLINE sums sum_across(const bf_summands *s, ptrdiff_t outer, ptrdiff_t start, ptrdiff_t inner) {
+    vec tile[DEPTH], peak = splat(-INFINITY), ties;
+    ptrdiff_t count = at_most(s->terms - start, DEPTH);
+    for (ptrdiff_t k = 0; k < count; k++) {
+        tile[k] = exponents(s, outer, start + k, inner, false);
+        peak = vmax(tile[k], peak);
+    }
+    vec below = sum_below(tile, count, peak, &ties);
+    return (sums){peak, below + vmax(ties - 1, splat(0))};
+}
+
+/* Fills `panel` with `width` sums from `first` on. */
+INLINE void sum_panel(const bf_summands *s, ptrdiff_t outer, ptrdiff_t first, ptrdiff_t width,
+                      sums *panel) {
+    if (s->terms >= LONG_SUM &&
+        (s->inner < LANES || magnitude(s->x.term) < magnitude(s->x.inner))) {
+        for (ptrdiff_t k = 0; k < width; k++) {
+            sums one = sum_along(s, outer, first + k), *group = &panel[k / LANES];
+            if (k % LANES == 0) *group = one;
+            group->peak[k % LANES] = one.peak[0];
+            group->rest[k % LANES] = one.rest[0];
+        }
+        return;
+    }
+    for (ptrdiff_t start = 0; start == 0 || start < s->terms; start += DEPTH)
+        for (ptrdiff_t k = 0; k * LANES < width; k++) {
+            sums part = sum_across(s, outer, start, first + k * LANES);
+            panel[k] = start ? merge(panel[k], part) : part;
+        }
+}
+
+/* Lanes want an axis that fills them, and then the one whose values lie closest together. */
+INLINE bool outer_suits_lanes(const bf_summands *s) {
+    if (s->outer < LANES || s->inner < LANES) return s->outer > s->inner;
+    return magnitude(s->x.outer) < magnitude(s->x.inner);
+}
+
+INLINE bf_strided transposed(bf_strided a) {
+    return (bf_strided){.data = a.data, .outer = a.inner, .term = a.term, .inner = a.outer};
+}
+
+static void log_sum_exp(const bf_summands *summands, double *out) {
+    bf_summands s = *summands;
+    ptrdiff_t out_outer = s.inner, out_inner = 1;
+    if (outer_suits_lanes(&s)) {
+        out_outer = 1, out_inner = s.inner;
+        s = (bf_summands){s.inner, s.terms, s.outer, transposed(s.x), transposed(s.weights)};
+    }
+    for (ptrdiff_t outer = 0; outer < s.outer; outer++)
+        for (ptrdiff_t first = 0; first < s.inner; first += PANEL * LANES) {
+            sums panel[PANEL];
+            double values[PANEL * LANES];
+            ptrdiff_t width = at_most(s.inner - first, PANEL * LANES);
+            sum_panel(&s, outer, first, width, panel);
+            for (ptrdiff_t k = 0; k * LANES < width; k++)
+                store(values + k * LANES, logarithm(panel[k]));
+            for (ptrdiff_t k = 0; k < width; k++)
+                out[outer * out_outer + (first + k) * out_inner] = values[k];
+        }
+}
+
+INLINE bf_log_sum first_lane(sums total) { return (bf_log_sum){total.peak[0], total.rest[0]}; }
+INLINE sums all_lanes(bf_log_sum one) { return (sums){splat(one.peak), splat(one.rest)}; }
+
+static bf_log_sum sum_of(const bf_summands *summands) {
+    bf_summands s = *summands; /* A local copy, whose fields can stay in registers. */
+    return first_lane(sum_along(&s, 0, 0));
+}
+
+static bf_log_sum merge_two(bf_log_sum a, bf_log_sum b) {
+    return first_lane(merge(all_lanes(a), all_lanes(b)));
+}
+
+const bf_log_sum_kernels KERNEL(log_sum) = {log_sum_exp, sum_of, merge_two};
