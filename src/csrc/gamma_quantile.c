@@ -3,7 +3,6 @@
 #include "gamma.h"
 #include "gamma_coefficients.h"
 #include "gamma_tail.h"
-#include "likelihood.h"
 
 /* Wilson and Hilferty: the cube root of x is nearly normal. */
 static double central_guess(double a, double log_p, double log_q) {
@@ -55,7 +54,7 @@ static double refine(double a, double peak, double log_p, double log_q, double x
 static double quantile(double a, double log_p, double log_q) {
     if (log_p == -INFINITY) return 0;
     if (log_q < -1e40) return -log_q; /* The next term, a ln x, is lost in rounding. */
-    double peak = bf_log_poisson_peak(a);
+    double peak = bf_gamma_peak(a);
     /* The root of P = x^a / Gamma(a + 1), which is low by a relative x / (a + 1). */
     double least = exp(log_p / a + bf_log_factorial_over(a, peak)), share = least / (a + 1), x;
     if (least < 1e-17) return least;

@@ -9,6 +9,14 @@
 
 static const double NEGLIGIBLE = 0x1p-54;
 
+double bf_gamma_peak(double a) {
+    if (a >= 16) return bf_log_poisson_peak(a);
+    /* Below that it calls tgamma, which costs as much as a whole tail. */
+    double product = 1, rest = a;
+    for (; rest > 1; rest--) product *= rest;
+    return a * log(a) - a - (log(product) + rest * BF_HORNER(rest - 0.5, LOG_FACTORIAL));
+}
+
 double bf_log_factorial_over(double a, double peak) {
     return a < 1 ? BF_HORNER(a - 0.5, LOG_FACTORIAL) : log(a) - 1 - peak / a;
 }
@@ -98,7 +106,7 @@ bf_gamma_tail bf_gamma_tail_at(double a, double peak, double x) {
 static double log_tail(double a, double x, bool upper) {
     if (x == 0) return upper ? 0 : -INFINITY;
     if (x == INFINITY) return upper ? -INFINITY : 0;
-    bf_gamma_tail tail = bf_gamma_tail_at(a, bf_log_poisson_peak(a), x);
+    bf_gamma_tail tail = bf_gamma_tail_at(a, bf_gamma_peak(a), x);
     return tail.upper == upper ? tail.log : bf_log_complement(tail.log);
 }
 

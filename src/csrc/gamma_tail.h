@@ -10,7 +10,10 @@ typedef struct {
     double log, slope; /* slope is |d log / d ln x|. */
 } bf_gamma_tail;
 
-/* For finite x > 0. `peak` is bf_log_poisson_peak(a), which a search computes only once. */
+/* ln(a^a e^-a / Gamma(a + 1)): the `peak` below, which a search computes only once. */
+double bf_gamma_peak(double a);
+
+/* For finite x > 0. */
 bf_gamma_tail bf_gamma_tail_at(double a, double peak, double x);
 
 /* ln Gamma(1 + a) / a, accurate also as a goes to 0. */

@@ -76,24 +76,39 @@ INLINE vec sum_below(const vec *tile, ptrdiff_t count, vec peak, vec *ties) {
     vec sum = {0}, tied = {0};
     for (ptrdiff_t k = 0; k < count; k++) {
         vmask top = equal(tile[k], peak);
-        sum = choose(top, sum, sum + vexp(tile[k] - peak));
+        sum += choose(top, splat(0), vexp(tile[k] - peak));
         tied = choose(top, tied + 1, tied);
     }
     *ties = tied;
     return sum;
 }
 
+/* Fills a tile from the term `start` on, and returns its largest value. */
+INLINE double fill_along(const bf_summands *s, ptrdiff_t outer, ptrdiff_t start, ptrdiff_t inner,
+                         vec *tile, ptrdiff_t count) {
+    vec peak = splat(-INFINITY);
+    ptrdiff_t k = 0;
+    if (s->x.term == 1 && !s->weights.data) {
+        /* The usual case needs no branches, so the latency of the maximum would set its pace. */
+        const double *x = s->x.data + outer * s->x.outer + start + inner * s->x.inner;
+        vec peaks[4] = {peak, peak, peak, peak};
+        for (; k + 4 < count; k += 4)
+            UNROLL for (int j = 0; j < 4; j++)
+                peaks[j] = vmax(tile[k + j] = load(x + (k + j) * LANES), peaks[j]);
+        peak = vmax(vmax(peaks[0], peaks[1]), vmax(peaks[2], peaks[3]));
+    }
+    for (; k < count; k++)
+        peak = vmax(tile[k] = exponents(s, outer, start + k * LANES, inner, true), peak);
+    return -min_lanes(-peak);
+}
+
 /* Every lane of the result holds the one sum. */
 INLINE sums sum_along(const bf_summands *s, ptrdiff_t outer, ptrdiff_t inner) {
     sums total = {splat(-INFINITY), splat(0)};
     for (ptrdiff_t start = 0; start < s->terms; start += TILE * LANES) {
-        vec tile[TILE], peak = splat(-INFINITY), ties;
+        vec tile[TILE], ties;
         ptrdiff_t count = at_most((s->terms - start + LANES - 1) / LANES, TILE);
-        for (ptrdiff_t k = 0; k < count; k++) {
-            tile[k] = exponents(s, outer, start + k * LANES, inner, true);
-            peak = vmax(tile[k], peak);
-        }
-        peak = splat(-min_lanes(-peak));
+        vec peak = splat(fill_along(s, outer, start, inner, tile, count));
         vec below = sum_below(tile, count, peak, &ties);
         sums part = {peak, splat(sum_lanes(below) + (sum_lanes(ties) - 1))};
         total = start ? merge(total, part) : part;
@@ -158,8 +173,9 @@ static void log_sum_exp(const bf_summands *summands, double *out) {
             sum_panel(&s, outer, first, width, panel);
             for (ptrdiff_t k = 0; k * LANES < width; k++)
                 store(values + k * LANES, logarithm(panel[k]));
-            for (ptrdiff_t k = 0; k < width; k++)
-                out[outer * out_outer + (first + k) * out_inner] = values[k];
+            double *target = out + outer * out_outer + first * out_inner;
+            if (out_inner == 1) memcpy(target, values, (size_t)width * sizeof *values);
+            else for (ptrdiff_t k = 0; k < width; k++) target[k * out_inner] = values[k];
         }
 }
 
