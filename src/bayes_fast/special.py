@@ -188,6 +188,8 @@ def _summands(x: ArrayLike, weights: ArrayLike | None) -> tuple[FloatArray, Floa
     if factors.shape == terms.shape:
         return terms, factors
     shape = _common_shape("x", terms, "weights", factors)
+    if 0 in shape:  # The kernel will see none of them.
+        _check_values(terms, factors)
     return np.broadcast_to(terms, shape), np.broadcast_to(factors, shape)
 
 
@@ -197,12 +199,16 @@ def _reshaped(
     return terms.reshape(blocks), None if factors is None else factors.reshape(blocks)
 
 
-def _reject(x: ArrayLike, weights: ArrayLike | None) -> NoReturn:
-    """Raise the error for the invalid value that the kernel met."""
+def _check_values(x: ArrayLike, weights: ArrayLike | None) -> None:
     terms = as_floats("x", x)
     require("x", terms, ~np.isnan(terms), "a number or an infinity")
     if weights is not None:
         factors = as_floats("weights", weights)
         valid = (factors >= 0) & (factors < np.inf)
         require("weights", factors, valid, "finite and not negative")
+
+
+def _reject(x: ArrayLike, weights: ArrayLike | None) -> NoReturn:
+    """Raise the error for the invalid value that the kernel met."""
+    _check_values(x, weights)
     raise RuntimeError("x or weights changed while they were being summed")
