@@ -12,6 +12,7 @@ cnp.import_array()
 
 include "arrays.pxi"
 include "variants.pxi"
+include "special.pxi"
 include "likelihood.pxi"
 include "spectrum.pxi"
 include "rate.pxi"
