@@ -118,7 +118,8 @@ class NumericalPrior(AutoNatural):
         left, right = self._edges[cell], self._edges[cell + 1]
         # Rounding must not leave the root outside its cell.
         wanted = np.minimum(within - self._below[cell], self._mass(left, right))
-        z = find_root(lambda z, a, b: self._mass(a, z) - b, (left, right), args=(left, wanted)).x
+        solve: Any = find_root
+        z = solve(lambda z, a, b: self._mass(a, z) - b, (left, right), args=(left, wanted)).x
         with np.errstate(all="ignore"):
             z = np.where(q < first, z + np.log(q / first) / self._decay[0], z)
             z = np.where(q > last, z - np.log((1 - q) / (1 - last)) / self._decay[1], z)
