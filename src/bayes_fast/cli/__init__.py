@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bayes_fast import ConvergenceError, __version__, instruction_set
-from bayes_fast.cli import demo, fit
+from bayes_fast.cli import demo, fit, onoff
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,13 +20,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     version = f"bayes-fast {__version__} ({instruction_set()})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"fit": fit, "demo": demo}.items():
+    for name, module in {"fit": fit, "onoff": onoff, "demo": demo}.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, reject=command.error)
     options = parser.parse_args(arguments)
     try:
-        print(options.run(options), flush=True)
+        if output := options.run(options):
+            print(output, flush=True)
+    except argparse.ArgumentError as error:
+        options.reject(str(error))
     except (OSError, ValueError, MemoryError, ConvergenceError) as error:
         sys.stderr.write(_one_line(str(error) or type(error).__name__))
         return 1

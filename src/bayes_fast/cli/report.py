@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from bayes_fast import OnOffLikelihood, Result, SpectralProblem
+from bayes_fast.cli.options import add_json, add_level, add_seed
 from bayes_fast.likelihoods import BACKGROUNDS, BinnedLikelihood
 from bayes_fast.spectra.problem import DEFAULT_BACKGROUND
 
@@ -16,14 +17,9 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_BACKGROUND,
         help="how the unknown background is removed (default: %(default)s)",
     )
-    parser.add_argument(
-        "--level",
-        type=_level,
-        default=0.9,
-        help="the probability within each equal-tailed interval (default: %(default)s)",
-    )
-    parser.add_argument("--seed", type=_seed, default=0, help="the random seed (default: 0)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_level(parser, "the probability within each equal-tailed interval")
+    add_seed(parser)
+    add_json(parser)
 
 
 def report(
@@ -86,18 +82,3 @@ def _describe(facts: dict[str, Any]) -> str:
     if (treatment := facts["background"]) is None:
         return f"{counts}, no background"
     return f"{counts}, about {facts['off_in_on_region']:.1f} of them background ({treatment})"
-
-
-def _level(text: str) -> float:
-    try:
-        if 0 < (level := float(text)) < 1:
-            return level
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a probability between 0 and 1, such as 0.9")
-
-
-def _seed(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
-    return int(text)

@@ -1,0 +1,96 @@
+"""A user's table of sources, and how its columns are found by name."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_fast._arrays import FloatArray, IndexArray
+
+CHUNK_ROWS = 20_000
+"""How many rows are held as Python objects at a time."""
+
+# A number that would read a thousand times larger if its mark separated thousands.
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+
+
+def file_format(path: Path) -> str:
+    """Return "fits", "ecsv" or "csv", from the end of a file's name."""
+    name = path.name.lower()
+    if name.removesuffix(".gz").endswith((".fits", ".fit", ".fts")):
+        return "fits"
+    return "ecsv" if name.endswith(".ecsv") else "csv"
+
+
+def simplified(name: str) -> str:
+    """Return a column's name without case, punctuation, spaces or a unit in brackets."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name).casefold()
+
+
+def matches(names: Iterable[str], wanted: str) -> list[str]:
+    """Return the names that could mean `wanted`. An exact match rules out the others."""
+    similar = [name for name in names if simplified(name) == simplified(wanted)]
+    return [name for name in similar if name == wanted] or similar
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """An astropy table and where it came from. From a CSV file, every column is text."""
+
+    path: Path
+    table: Any
+    lines: IndexArray | None = None
+    """The line of a CSV file on which each row ends."""
+    separator: str = ","
+
+    def find(self, wanted: str) -> str | None:
+        """Return the name of the column that `wanted` means, if there is one."""
+        found = matches(self.table.colnames, wanted)
+        if len(found) > 1:
+            raise ValueError(f"{self.path}: {wanted!r} could be any of the columns {found}")
+        return found[0] if found else None
+
+    def error(self, row: int, cause: object) -> ValueError:
+        """Return an error about the row at a position, which users count from 1."""
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return ValueError(f"{self.path}, row {row + 1}{line}: {cause}")
+
+    def numbers(self, name: str, decimal: str | None) -> FloatArray:
+        """Return a column as floats. `decimal` is the decimal mark of text, if it was stated."""
+        column = self.table[name]
+        if (
+            not isinstance(column, np.ndarray)
+            or column.ndim != 1
+            or column.dtype.kind not in "fiuSU"
+        ):
+            raise ValueError(f"{self.path}: the column {name!r} must hold one number in each row")
+        if np.ma.is_masked(column):
+            raise self.error(int(np.ma.getmaskarray(column).argmax()), f"{name} is empty")
+        if column.dtype.kind in "fiu":
+            return np.array(column, dtype=np.float64)
+        values = np.empty(len(column))
+        for row, cell in enumerate(np.asarray(column)):
+            try:
+                text = cell.decode() if isinstance(cell, bytes) else str(cell)
+                values[row] = self._number(text.strip(), decimal)
+            except ValueError as error:
+                raise self.error(row, f"{name} {error}") from None
+        return values
+
+    def _number(self, text: str, decimal: str | None) -> float:
+        if not text:
+            raise ValueError("is empty")
+        if decimal is None and self.separator == ";" and _MAYBE_THOUSANDS.fullmatch(text):
+            raise ValueError(
+                f"is {text!r}, whose point may separate thousands; if not, give --decimal point"
+            )
+        if decimal == "comma" and "." in text:
+            raise ValueError(f"is {text!r}, which has a point although --decimal is comma")
+        try:
+            return float(text.replace(",", ".") if decimal == "comma" else text)
+        except ValueError:
+            advice = "; remove thousands separators, or give --decimal comma" * ("," in text)
+            raise ValueError(f"is {text!r}, which is not a number{advice}") from None

@@ -1,0 +1,116 @@
+"""Infer a source's rate from on and off counts, for one measurement or a table."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from bayes_fast.cli.onoff_summary import INPUTS, RATES, describe_priors, onoff_summary
+from bayes_fast.cli.onoff_table import column_option, run_table
+from bayes_fast.cli.options import add_json, add_level
+from bayes_fast.models.expression import parse_prior
+from bayes_fast.posteriors.sensitivity import digits_to_resolve
+from bayes_fast.priors import Gamma, Prior
+
+_TABLE_ONLY = ("out", "overwrite", "prefix", "decimal", *(f"{name}_column" for name in INPUTS))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("n_on", nargs="?", type=float, metavar="N_ON", help="the counts in the source region")
+    add("n_off", nargs="?", type=float, metavar="N_OFF", help="the counts in the background region")
+    add("--alpha", type=float, help="the on/off ratio of exposure times area")
+    add("--exposure", type=float, help="what divides counts to give a rate (default: 1)")
+    add(
+        "--prior",
+        type=_prior,
+        default="flat",
+        help="of the rate: flat (default), jeffreys, or such as 'LogUniform(0.01,100)'",
+    )
+    add(
+        "--background",
+        type=_background,
+        default="flat",
+        help="of the expected off counts: flat (default), jeffreys or 'Gamma(SHAPE,RATE)'",
+    )
+    add_level(parser, "the probability of the intervals and the upper limit")
+    add_json(parser)
+
+    add = parser.add_argument_group("tables").add_argument
+    add("--table", type=Path, metavar="FILE", help="a CSV, ECSV or FITS file, a source to a row")
+    add("--out", type=Path, metavar="FILE", help="a .csv, .ecsv or .fits file (default: print CSV)")
+    add("--overwrite", action="store_true", help="replace --out if it exists")
+    for name in INPUTS:
+        add(column_option(name), metavar="NAME", help=f"(default: {name})")
+    add("--prefix", default="", metavar="TEXT", help="put this before the results' column names")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark of a CSV file")
+    add("--encoding", type=_encoding, default="utf-8-sig", help="of a text file (default: UTF-8)")
+
+
+def run(options: argparse.Namespace) -> str:
+    if options.table:
+        if options.n_on is not None or options.json:
+            raise argparse.ArgumentError(None, "--table goes with neither counts nor --json")
+        return run_table(options)
+    if options.n_off is None or options.alpha is None:
+        raise argparse.ArgumentError(None, "give N_ON, N_OFF and --alpha, or --table")
+    if stray := [name for name in _TABLE_ONLY if getattr(options, name)]:
+        raise argparse.ArgumentError(None, f"--{stray[0].replace('_', '-')} needs --table")
+    measurement = {name: getattr(options, name) for name in INPUTS}
+    if options.exposure is None:
+        measurement["exposure"] = 1.0
+    found = onoff_summary(measurement, options)
+    measurement |= {"n_on": int(options.n_on), "n_off": int(options.n_off)}
+    if options.json:
+        priors = {"prior": str(options.prior), "background": str(options.background)}
+        return json.dumps(measurement | priors | found, indent=2, allow_nan=False)
+    return _text(measurement, found, options)
+
+
+def _text(measurement: dict[str, Any], found: dict[str, Any], options: argparse.Namespace) -> str:
+    shown = {name: f"{found[name]:z.{digits_to_resolve(found)}g}" for name in RATES}
+    percent = f"{100 * options.level:.10g}%"
+    rows = {
+        "mode": shown["mode"],
+        "mean": shown["mean"],
+        "standard deviation": f"{found['std']:.3g}",
+        "median": shown["median"],
+        f"{percent} equal-tailed interval": f"{shown['low']} to {shown['high']}",
+        f"{percent} shortest interval": f"{shown['hpd_low']} to {shown['hpd_high']}",
+        f"{percent} upper limit": shown["upper_limit"],
+        "background subtracted": f"{shown['subtracted']} +/- {found['subtracted_sigma']:.3g}",
+        "Li & Ma significance": f"{found['li_ma']:z.2f} sigma",
+    }
+    width = max(map(len, rows))
+    return "\n".join(
+        [
+            ", ".join(f"{name} {value:.13g}" for name, value in measurement.items()),
+            describe_priors(options),
+            "",
+            "source counts" if options.exposure is None else "source counts per unit of exposure",
+            *(f"  {label:{width}}  {value}" for label, value in rows.items()),
+        ]
+    )
+
+
+def _prior(text: str) -> str | Prior:
+    if text.lower() in ("flat", "jeffreys", "log-flat"):
+        return text.lower()
+    try:
+        return parse_prior(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{error}; or give flat or jeffreys") from None
+
+
+def _background(text: str) -> str | Prior:
+    if (prior := _prior(text)) not in ("flat", "jeffreys") and not isinstance(prior, Gamma):
+        raise argparse.ArgumentTypeError(f"{text!r} is not flat, jeffreys or a Gamma prior")
+    return prior
+
+
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding, such as cp1252") from None
+    return text

@@ -1,0 +1,148 @@
+"""The onoff command on a table: the user's columns, with the results added."""
+
+import argparse
+import io
+import sys
+from typing import Any
+
+import numpy as np
+
+from bayes_fast import ConvergenceError
+from bayes_fast._arrays import FloatArray
+from bayes_fast.cli.catalogue import CHUNK_ROWS, Catalogue, file_format, simplified
+from bayes_fast.cli.onoff_summary import INPUTS, RATES, RESULTS, describe_priors, onoff_summary
+from bayes_fast.cli.table_reading import read_catalogue
+from bayes_fast.cli.table_writing import check_destination, write_csv, write_table
+
+
+def column_option(name: str) -> str:
+    """Return the option that selects the column of one of `INPUTS`."""
+    return f"--{name.replace('_', '-')}-column"
+
+
+def run_table(options: argparse.Namespace) -> str:
+    """Write the table to `--out` and return a line that says so, or else print it as CSV."""
+    # A fault in an option must not be blamed on the first row.
+    given = {name: getattr(options, name) for name in INPUTS}
+    onoff_summary({name: 1.0 if value is None else value for name, value in given.items()}, options)
+    if options.out:
+        check_destination(options.out, options.overwrite)
+    counts = [options.n_on_column or "n_on", options.n_off_column or "n_off"]
+    catalogue = read_catalogue(options.table, counts, options.encoding)
+    columns = _input_columns(catalogue, options)
+    _require_free_names(catalogue, options.prefix)
+    _add_results(catalogue, columns, options)
+    if options.out:
+        escaped = write_table(catalogue.table, options.out, options.overwrite)
+    else:
+        # The same bytes as in a file, whatever the locale and the system's line ends.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        escaped = write_csv(catalogue.table, sys.stdout)
+    if escaped:
+        note = (
+            f"cells that a spreadsheet would run as formulas now begin with ' ({escaped} of them)"
+        )
+        print(f"bayes-fast: note: {note}", file=sys.stderr)
+    if not options.out:
+        return ""
+    settings = f"level {options.level}, {describe_priors(options)}"
+    if options.exposure is None and "exposure" not in columns:
+        settings += ", in counts since there is no exposure"
+    return f"wrote {len(catalogue.table)} rows to {options.out} ({settings})"
+
+
+def _input_columns(catalogue: Catalogue, options: argparse.Namespace) -> dict[str, str]:
+    """Return the column of each input that has one."""
+    path, names = catalogue.path, catalogue.table.colnames
+    columns: dict[str, str] = {}
+    for name in INPUTS:
+        chosen, constant = getattr(options, f"{name}_column"), getattr(options, name)
+        if column := catalogue.find(chosen or name):
+            if constant is not None:
+                raise ValueError(f"{path} has the column {column!r}, so leave out --{name}")
+            if column in columns.values():
+                raise ValueError(f"the column {column!r} cannot be both {name} and another input")
+            columns[name] = column
+        elif chosen or (constant is None and name != "exposure"):
+            also = ", or give --alpha" * (name == "alpha")
+            raise ValueError(
+                f"{path} has no column {chosen or name!r}, only {', '.join(names)}; "
+                f"name one with {column_option(name)}{also}"
+            )
+        elif constant is None and (near := [n for n in names if "expos" in simplified(n)]):
+            raise ValueError(
+                f"{path} has no column 'exposure', but has {near[0]!r}; "
+                "name it with --exposure-column, or give --exposure 1 for results in counts"
+            )
+    if "alpha" in columns and str(unit := _unit(catalogue, columns["alpha"]) or ""):
+        raise ValueError(f"{path}: the column {columns['alpha']!r} is in {unit}, but is a ratio")
+    return columns
+
+
+def _unit(catalogue: Catalogue, column: str) -> Any:
+    return getattr(catalogue.table[column], "unit", None)
+
+
+def _require_free_names(catalogue: Catalogue, prefix: str) -> None:
+    # FITS and spreadsheets do not tell letter cases apart.
+    taken = {(prefix + name).casefold() for name in RESULTS}
+    if clashes := [name for name in catalogue.table.colnames if name.casefold() in taken]:
+        raise ValueError(
+            f"{catalogue.path} has columns named like results: {', '.join(clashes)}; "
+            "give the results a prefix, as with --prefix rate_"
+        )
+
+
+def _add_results(
+    catalogue: Catalogue, columns: dict[str, str], options: argparse.Namespace
+) -> None:
+    from astropy import units
+    from astropy.table import Column
+
+    table = catalogue.table
+    inputs = {name: catalogue.numbers(column, options.decimal) for name, column in columns.items()}
+    results = _results(catalogue, inputs, options)
+    if catalogue.lines is not None and options.out and file_format(options.out) != "csv":
+        for name, column in columns.items():
+            table[column] = inputs[name].astype(np.int64 if name.startswith("n_") else np.float64)
+    per = _unit(catalogue, columns["exposure"]) if "exposure" in columns else None
+    unit = None if per is None or isinstance(per, units.UnrecognizedUnit) else units.ct / per
+    for name, meaning in RESULTS.items():
+        own_unit = unit if name in RATES else None
+        added = Column(results[name], unit=own_unit, description=meaning, copy=False)
+        table.add_column(added, name=options.prefix + name, copy=False)
+    comments = table.meta.get("comments", [])
+    earlier = comments if isinstance(comments, list) else [comments]
+    table.meta["comments"] = [*earlier, f"bayes-fast onoff: {describe_priors(options)}"]
+
+
+def _results(
+    catalogue: Catalogue, inputs: dict[str, FloatArray], options: argparse.Namespace
+) -> dict[str, FloatArray]:
+    constants = {"alpha": options.alpha, "exposure": options.exposure or 1.0}
+
+    def summary(rows: slice | int) -> dict[str, Any]:
+        return onoff_summary(constants | {n: values[rows] for n, values in inputs.items()}, options)
+
+    def fault(rows: slice | int) -> Exception | None:
+        try:
+            summary(rows)
+        except (ValueError, ConvergenceError) as error:
+            return error
+        return None
+
+    count = len(catalogue.table)
+    results = {name: np.empty(count) for name in RESULTS}
+    for start in range(0, count, CHUNK_ROWS):
+        rows = slice(start, min(start + CHUNK_ROWS, count))
+        try:
+            for name, values in summary(rows).items():
+                results[name][rows] = values
+        except (ValueError, ConvergenceError):
+            good, bad = rows.start, rows.stop
+            while bad - good > 1:
+                middle = (good + bad) // 2
+                good, bad = (good, middle) if fault(slice(good, middle)) else (middle, bad)
+            raise catalogue.error(good, fault(good)) from None
+    return results

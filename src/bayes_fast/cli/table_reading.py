@@ -1,0 +1,171 @@
+"""Reading CSV, ECSV and FITS tables. Text is read in chunks, to keep memory small."""
+
+import csv
+import warnings
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, product
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from bayes_fast.cli.catalogue import CHUNK_ROWS, Catalogue, file_format, matches, simplified
+
+_SEPARATORS = ",;\t| "
+_HEADER_WITHIN = 200
+
+
+def read_catalogue(path: Path, required: Sequence[str], encoding: str) -> Catalogue:
+    """Read a table. In a CSV file, the header is the first line with the `required` names."""
+    kind = file_format(path)
+    if kind == "fits":
+        return Catalogue(path, _read_fits(path))
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            if kind == "ecsv":
+                return Catalogue(path, _read_ecsv(path, file))
+            return _read_csv(path, file, required)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding.removesuffix('-sig')} text; save it as UTF-8, "
+            "or give --encoding, such as cp1252 or utf-16"
+        ) from None
+
+
+def _read_fits(path: Path) -> Any:
+    from astropy.io import fits
+    from astropy.table import Table
+
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            with fits.open(file, memmap=False, character_as_bytes=True) as hdus:
+                tables = [h for h in hdus if isinstance(h, fits.BinTableHDU | fits.TableHDU)]
+                if len(tables) != 1:
+                    raise ValueError(f"it has {len(tables)} tables, but must have one")
+                table = Table.read(tables[0], mask_invalid=False, unit_parse_strict="silent")
+        except (OSError, ValueError, TypeError, KeyError, EOFError, fits.VerifyError) as error:
+            raise ValueError(f"cannot read {path} as a FITS table: {error}") from None
+    # They would be wrong for a file with more columns.
+    for stale in ("CHECKSUM", "DATASUM"):
+        table.meta.pop(stale, None)
+    return table
+
+
+def _read_ecsv(path: Path, file: TextIO) -> Any:
+    from astropy.table import Table, vstack
+
+    records = _records(file)
+    header = []
+    for record in records:
+        header.append(record)
+        if not record.lstrip().startswith("#"):
+            break
+    parts: list[Any] = []
+    while (chunk := list(islice(records, CHUNK_ROWS))) or not parts:
+        try:
+            part = Table.read("\n".join([*header, *chunk, ""]), format="ascii.ecsv")
+        except (ValueError, TypeError, KeyError) as error:
+            row = sum(map(len, parts)) + _first_unreadable(header, chunk)
+            where = f"{path}, row {row}" if row else str(path)
+            raise ValueError(f"{where}: not valid ECSV: {str(error).splitlines()[0]}") from None
+        # Stacking would join the copies of any list in the metadata.
+        if parts:
+            part.meta.clear()
+            for column in part.itercols():
+                column.info.meta = None
+        parts.append(part)
+    return vstack(parts)
+
+
+def _records(file: TextIO) -> Iterator[str]:
+    """Yield the lines that are not blank, joining those that break inside quotes."""
+    record = ""
+    for line in file:
+        record += line
+        if record.lstrip().startswith("#") or record.count('"') % 2 == 0:
+            if record.strip():
+                yield record.rstrip("\r\n")
+            record = ""
+    if record:
+        yield record
+
+
+def _first_unreadable(header: list[str], rows: list[str]) -> int:
+    """Return the number, from 1, of the first row that astropy rejects; 0 for the header."""
+    from astropy.table import Table
+
+    def fails(count: int) -> bool:
+        try:
+            Table.read("\n".join([*header, *rows[:count], ""]), format="ascii.ecsv")
+        except (ValueError, TypeError, KeyError):
+            return True
+        return False
+
+    return bisect_left(range(len(rows) + 1), True, key=fails)
+
+
+def _read_csv(path: Path, file: TextIO, required: Sequence[str]) -> Catalogue:
+    # Astropy's readers would turn an ID such as 007 into 7, or else need gigabytes to keep it.
+    from astropy.table import Table
+
+    top = list(islice(file, _HEADER_WITHIN))
+    start, separator = _find_header(path, top, required)
+    padded = separator == " " or f"{separator} " in top[start]
+    lines = chain([top[start].lstrip("# ")], top[start + 1 :], file)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+    chunks: list[list[Any]] = []
+    numbers: list[Any] = []
+    try:
+        header = [name.strip() for name in next(reader)]
+        rows = ((start + reader.line_num, row) for row in reader if "".join(row).strip())
+        while (chunk := list(islice(rows, CHUNK_ROWS))) or not chunks:
+            done = sum(map(len, numbers))
+            for position, (line, row) in enumerate(chunk, done + 1):
+                if len(row) != len(header) and (fault := _fit_width(row, header)):
+                    raise ValueError(f"{path}, row {position} (line {line}): {fault}")
+            numbers.append(np.array([line for line, _ in chunk], np.intp))
+            chunks.append(
+                [np.array([row[i].encode() for _, row in chunk], "S") for i in range(len(header))]
+            )
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {start + reader.line_num}: bad quoting: {error}") from None
+    columns = {}
+    for position, name in enumerate(header, 1):
+        column = np.concatenate([chunk.pop(0) for chunk in chunks])
+        if name in columns:
+            raise ValueError(f"{path} has two columns named {name!r}; rename one")
+        if name or (column != b"").any():
+            columns[name or f"column_{position}"] = column
+    titles = [title for line in top[:start] if (title := line.strip(f"#\r\n\t {separator}"))]
+    table = Table(columns, meta={"comments": titles} if titles else {}, copy=False)
+    catalogue = Catalogue(path, table, np.concatenate(numbers), separator)
+    if len(table) > 1 and simplified(table[-1][0]) in ("total", "totals", "grandtotal", "sum"):
+        raise catalogue.error(len(table) - 1, "it is a total, not a source; remove or rename it")
+    return catalogue
+
+
+def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str]:
+    """Return the position of the header among `lines`, and its separator."""
+    # A title may mention the columns, so spaces count as separators only if nothing else does.
+    for separators, commented in product((_SEPARATORS[:-1], " "), (False, True)):
+        for position, line in enumerate(lines):
+            for separator in separators if line.startswith("#") == commented else "":
+                cells = [cell.strip(' "\r\n') for cell in line.split(separator)]
+                if all(matches(cells, name) for name in required):
+                    return position, separator
+    first = next((line.strip()[:80] for line in lines if line.strip()), "")
+    raise ValueError(
+        f"{path} has no header with the columns {' and '.join(required)}; it begins {first!r}. "
+        "Name other columns with --n-on-column and --n-off-column"
+    )
+
+
+def _fit_width(row: list[str], header: list[str]) -> str | None:
+    """Add or remove empty cells beyond the last named column, or else say what is wrong."""
+    named = max(position for position, name in enumerate(header, 1) if name)
+    if len(row) < named or "".join(row[len(header) :]).strip():
+        return f"the header has {named} cells, but this row has {len(row)}"
+    row[:] = (row + [""] * len(header))[: len(header)]
+    return None

@@ -1,0 +1,142 @@
+"""Writing CSV, ECSV and FITS tables. A file appears whole or not at all."""
+
+import csv
+import gzip
+import io
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from bayes_fast.cli.catalogue import CHUNK_ROWS, file_format
+
+_FITS_BLOCK = 2880
+_STARTS_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# Signed numbers and declinations start like formulas, but can call nothing.
+_HARMLESS = re.compile(r"""\s*[+-](inf|[\d.,: ]*(e[+-]?\d+)?|\d[\d.: dms°'"]*)\s*""", re.IGNORECASE)
+
+
+def check_destination(path: Path, overwrite: bool) -> None:
+    """Raise unless a table may be written to `path`."""
+    if file_format(path) == "csv" and path.suffix.lower() != ".csv":
+        raise ValueError(f"--out is {path}, but must end in .csv, .ecsv or .fits")
+    if not path.parent.is_dir():
+        raise ValueError(f"--out is {path}, but there is no folder {path.parent}")
+    if path.exists() and not overwrite:
+        raise ValueError(f"{path} exists; give --overwrite to replace it")
+
+
+def write_table(table: Any, path: Path, overwrite: bool) -> int:
+    """Write `table` in the format that `path` names, and return how many cells were escaped."""
+    target, kind, escaped = path.resolve(), file_format(path), 0
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayes-fast-") as folder:
+        draft = Path(folder) / path.name
+        if kind == "fits":
+            _write_fits(table, draft)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                if kind == "ecsv":
+                    _write_ecsv(table, file)
+                else:
+                    escaped = write_csv(table, file)
+        # Checked again, since a file may have appeared while the results were computed.
+        check_destination(path, overwrite)
+        draft.replace(target)
+    return escaped
+
+
+def write_csv(table: Any, file: TextIO) -> int:
+    """Write `table` as CSV, and return how many cells were escaped."""
+    for column in table.itercols():
+        if not isinstance(column, np.ndarray) or column.ndim > 1 or column.dtype.kind in "OV":
+            raise ValueError(
+                f"CSV cannot hold the column {column.info.name!r}; give --out with .ecsv or .fits"
+            )
+    writer = csv.writer(file, lineterminator="\r\n")
+    header, escaped = _without_formulas(table.colnames)
+    writer.writerow(header)
+    for chunk in _chunks(table):
+        columns = []
+        for column in chunk.itercols():
+            cells = _cells(column)
+            if column.dtype.kind in "SU":
+                cells, count = _without_formulas(cells)
+                escaped += count
+            columns.append(cells)
+        writer.writerows(zip(*columns, strict=True))
+    file.flush()
+    return escaped
+
+
+def _chunks(table: Any) -> Iterator[Any]:
+    return (table[start : start + CHUNK_ROWS] for start in range(0, len(table) or 1, CHUNK_ROWS))
+
+
+def _cells(column: Any) -> list[str]:
+    values = np.asarray(column)
+    text = np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values.astype(str)
+    cells: list[str] = np.where(np.ma.getmaskarray(column), "", text).tolist()
+    return cells
+
+
+def _without_formulas(cells: list[str]) -> tuple[list[str], int]:
+    """Put an apostrophe before text that a spreadsheet would run, and count those cells."""
+    risky = [bool(_STARTS_FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)) for cell in cells]
+    return ["'" * flag + cell for cell, flag in zip(cells, risky, strict=True)], sum(risky)
+
+
+def _write_ecsv(table: Any, file: TextIO) -> None:
+    for number, chunk in enumerate(_chunks(table)):
+        text = io.StringIO(newline="")
+        chunk.write(text, format="ascii.ecsv")
+        text.seek(0)
+        # After the first chunk, skip the commented header and the line of names that ends it.
+        while number and text.readline().startswith("#"):
+            pass
+        file.write(text.read())
+
+
+def _fits_parts(table: Any) -> Iterator[bytes]:
+    """Yield a FITS file a chunk at a time, because astropy makes two copies of what it writes."""
+    from astropy.io import fits
+
+    for number, chunk in enumerate(_chunks(table)):
+        chunk.write(buffer := io.BytesIO(), format="fits")
+        content = buffer.getvalue()
+        with fits.open(io.BytesIO(content)) as hdus:
+            header, places = hdus[1].header, hdus[1].fileinfo()
+        if not number:
+            header["NAXIS2"] = len(table)
+            yield content[: places["hdrLoc"]] + header.tostring().encode()
+        yield content[places["datLoc"] :][: header["NAXIS1"] * len(chunk)]
+    yield bytes(-header["NAXIS1"] * len(table) % _FITS_BLOCK)
+
+
+def _write_fits(table: Any, path: Path) -> None:
+    from astropy.io.fits import VerifyError
+    from astropy.io.fits.verify import VerifyWarning
+
+    for name, column in table.columns.items():
+        if isinstance(column, np.ndarray) and column.dtype.kind in "SU":
+            code = np.uint8 if column.dtype.kind == "S" else np.uint32
+            if np.ascontiguousarray(column).view(code).max(initial=0) > 127:
+                raise ValueError(
+                    f"FITS holds only ASCII text, unlike the column {name!r}; "
+                    "give --out with .ecsv or .csv"
+                )
+    try:
+        with warnings.catch_warnings():
+            # These are about long keywords and unusual names, which are written all the same.
+            warnings.simplefilter("ignore", VerifyWarning)
+            # Arrays of varying length share one heap, so they cannot be written in parts.
+            if any(getattr(column, "dtype", None) == "O" for column in table.itercols()):
+                table.write(path, format="fits")
+            else:
+                with gzip.open(path, "wb") if path.suffix == ".gz" else path.open("wb") as file:
+                    file.writelines(_fits_parts(table))
+    except (ValueError, TypeError, VerifyError) as error:
+        raise ValueError(f"FITS cannot hold this table: {error}; try --out with .ecsv") from None
