@@ -35,12 +35,12 @@ def best_times(*calls):
 
 @pytest.fixture
 def race(benchmark, request):
-    """Benchmark the call `ours`, which does `points` evaluations, against one of `peer`."""
+    """Benchmark the call `ours`, which does `points` evaluations, against the call `peer`."""
 
-    def run(ours, peer, target=None, points=1):
+    def run(ours, peer, target=None, points=1, peer_points=1):
         benchmark(*ours)
         our_time, peer_time = best_times(ours, peer)
-        our_time /= points
+        our_time, peer_time = our_time / points, peer_time / peer_points
         benchmark.extra_info.update(seconds=our_time, peer_seconds=peer_time, target=target)
         ROWS.append((request.node.name.removeprefix("test_"), our_time, peer_time, target))
 

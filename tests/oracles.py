@@ -116,7 +116,7 @@ def pooled(n_on, n_off, alpha, mu, weight, divided):
 
 
 class GammaMixture:
-    """The posterior sum_j w_j s^(shape + j - 1) e^(-rate s) from low to high, by gamma functions."""
+    """The density sum_j w_j s^(shape + j - 1) e^(-rate s) from low to high."""
 
     def __init__(self, weights, shape, rate, low=0, high=mp.inf):
         self.terms = [(mp.mpf(shape) + j, w) for j, w in enumerate(weights) if w]
@@ -126,12 +126,16 @@ class GammaMixture:
     @classmethod
     def onoff(cls, n, m, alpha, shape=1, rate=0, off_shape=1, off_rate=0, **bounds):
         r, p = m + mp.mpf(off_shape), mp.mpf(alpha) / (1 + mp.mpf(off_rate) + alpha)
-        weights = [mp.exp(_log_negative_binomial(n - j, r, p)) / mp.factorial(j) for j in range(n + 1)]
+        weights = [
+            mp.exp(_log_negative_binomial(n - j, r, p)) / mp.factorial(j) for j in range(n + 1)
+        ]
         return cls(weights, shape, 1 + mp.mpf(rate), **bounds)
 
     @classmethod
     def poisson(cls, n, background, shape=1, rate=0, **bounds):
-        weights = [mp.exp(log_poisson(n - j, mp.mpf(background))) / mp.factorial(j) for j in range(n + 1)]
+        weights = [
+            mp.exp(log_poisson(n - j, mp.mpf(background))) / mp.factorial(j) for j in range(n + 1)
+        ]
         return cls(weights, shape, 1 + mp.mpf(rate), **bounds)
 
     def integral(self, low, high, power=0):

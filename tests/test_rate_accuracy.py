@@ -1,6 +1,7 @@
 """Posteriors of a rate against high-precision arithmetic."""
 
 from functools import cache
+from itertools import pairwise, starmap
 
 import mpmath as mp
 import numpy as np
@@ -47,7 +48,7 @@ class Integrated:
         nodes = mp.calculus.quadrature.GaussLegendre(mp.mp).get_nodes(-1, 1, 4, 80)
         return sum(
             (b - a) / 2 * w * s**power * mp.exp(self.log_density(s) - self.peak)
-            for a, b in zip(edges, edges[1:], strict=False)  # noqa: RUF007
+            for a, b in pairwise(edges)
             for s, w in (((a + b + (b - a) * x) / 2, w) for x, w in nodes)
         )
 
@@ -77,7 +78,9 @@ def large_case(n, m, alpha):
             # The sum of the C_i is then an incomplete gamma function.
             x = s * (1 + mp.mpf(alpha)) / alpha
             return x - s + mp.log(mp.gammainc(n + 1, x, regularized=True))
-        return oracles.log_marginal_by_integral(n, mp.mpf(m + 1), mp.mpf(alpha) / (1 + alpha), s) - s
+        return (
+            oracles.log_marginal_by_integral(n, mp.mpf(m + 1), mp.mpf(alpha) / (1 + alpha), s) - s
+        )
 
     # Our own quantiles only place the panels.
     post, shares = build(), [1e-25, 1e-14, 1e-6, 0.02]
@@ -99,7 +102,9 @@ def log_error(found, log_expected):
 def errors(post, exact, shares):
     """Return the worst error of each kind. A quantile's is that which its probability implies."""
     mean = exact.moment(1)
-    found = {"moments": [relative(post.mean(), mean), relative(post.var(), exact.moment(2) - mean**2)]}
+    found = {
+        "moments": [relative(post.mean(), mean), relative(post.var(), exact.moment(2) - mean**2)]
+    }
     found |= {"densities": [], "probabilities": [], "quantiles": [], "peaks": [0]}
     for quantile, log_tail, log_rest, tail in [
         (post.ppf, post.logcdf, post.logsf, exact.cdf),
@@ -154,3 +159,11 @@ def test_large_counts_and_strong_deficits(case):
     build, exact = large_case(*case)
     found = errors(build(), exact, SHARES[1::2])
     assert all(error < TOLERANCE for error in found.values()), found
+
+
+if __name__ == "__main__":
+    # The table in docs/rates.md.
+    small = [errors(build(), exact, SHARES) for build, exact in map(small_case, range(420))]
+    large = [errors(build(), exact, SHARES[1::2]) for build, exact in starmap(large_case, LARGE)]
+    for kind in small[0]:
+        print(kind, *(f"{max(found[kind] for found in cases):.0e}" for cases in (small, large)))

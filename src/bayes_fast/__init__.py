@@ -4,6 +4,22 @@ from bayes_fast import models, priors, special
 from bayes_fast._core.compiled import instruction_set, instruction_sets
 from bayes_fast.inference import ConvergenceError, Problem, Result, fit
 from bayes_fast.likelihoods import OnOffLikelihood, PoissonLikelihood
+from bayes_fast.posteriors import (
+    NumericalPosterior,
+    Posterior,
+    binomial_fraction,
+    cauchy_location,
+    hardness_ratio,
+    hypotheses,
+    li_ma_significance,
+    normal_mean,
+    normal_mean_from_stats,
+    normal_onoff,
+    onoff_rate,
+    poisson_rate,
+    prior_sensitivity,
+    subtract_background,
+)
 from bayes_fast.spectra.ogip import OgipError, read_spectrum
 from bayes_fast.spectra.problem import SpectralProblem
 from bayes_fast.spectra.response import Response
@@ -13,19 +29,33 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ConvergenceError",
+    "NumericalPosterior",
     "OgipError",
     "OnOffLikelihood",
     "PoissonLikelihood",
+    "Posterior",
     "Problem",
     "Response",
     "Result",
     "SpectralProblem",
     "Spectrum",
+    "binomial_fraction",
+    "cauchy_location",
     "fit",
+    "hardness_ratio",
+    "hypotheses",
     "instruction_set",
     "instruction_sets",
+    "li_ma_significance",
     "models",
+    "normal_mean",
+    "normal_mean_from_stats",
+    "normal_onoff",
+    "onoff_rate",
+    "poisson_rate",
+    "prior_sensitivity",
     "priors",
     "read_spectrum",
     "special",
+    "subtract_background",
 ]

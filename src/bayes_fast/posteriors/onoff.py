@@ -121,7 +121,9 @@ class OnOffRate(RatePosterior, _Conventional):
         of C_i Gamma(i + the prior's shape, 1 + the prior's rate / exposure).
         """
         self._require_unbounded("the mixture of gammas")
-        n, r, scale, shape, rate = (np.broadcast_to(x, self.shape)[..., None] for x in self._columns[:5])
+        n, r, scale, shape, rate = (
+            np.broadcast_to(x, self.shape)[..., None] for x in self._columns[:5]
+        )
         most = int(n.max(initial=0))
         if n.size * most > MOST_COEFFICIENTS:
             raise ValueError(f"there are {n.size * most} C_i, but the limit is {MOST_COEFFICIENTS}")
@@ -135,7 +137,8 @@ class OnOffRate(RatePosterior, _Conventional):
         above = np.concatenate([none, np.where(i >= peak, steps, 0).cumsum(-1)], -1)
         below = np.where(i < peak, steps, 0)[..., ::-1].cumsum(-1)[..., ::-1]
         weights: FloatArray = np.exp(above - np.concatenate([below, none], -1))
-        return weights / weights.sum(axis=-1, keepdims=True)
+        weights /= weights.sum(axis=-1, keepdims=True)
+        return weights
 
     def _require_unbounded(self, subject: str) -> None:
         if self._prior.low > 0 or self._prior.high < math.inf:
@@ -159,7 +162,9 @@ class NumericalOnOffRate(StackedPosterior, _Conventional):
         return plain(super().log_evidence())
 
     def log_evidence(self) -> Values:
-        raise ValueError("an on/off measurement has a log_bayes_factor(), but no evidence of its own")
+        raise ValueError(
+            "an on/off measurement has a log_bayes_factor(), but no evidence of its own"
+        )
 
 
 def _background_prior(background: str | Gamma) -> Gamma:

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import MAX_COUNTS, FloatArray, as_counts, as_within, require
 from bayes_fast.posteriors.base import Posterior, Values, common_shape, plain
-from bayes_fast.posteriors.numerical import stack
 from bayes_fast.posteriors.rate import EXPOSURE_RANGE, ONE, ZERO, RatePosterior, log_power_law
 from bayes_fast.posteriors.rate_numerical import reweighted
 from bayes_fast.posteriors.rate_prior import NAMED, Bounds, PowerPrior, rate_prior
+from bayes_fast.posteriors.stacked import StackedPosterior
 from bayes_fast.priors import Gamma, PriorLike
 
 MOST_SUMMED_COUNTS = 1_000_000
@@ -45,7 +45,8 @@ def poisson_rate(
     shape = common_shape(n=n, exposure=exposure, background=background)
     chosen = chosen_prior(prior, bounds)
     if not isinstance(chosen, PowerPrior):
-        return stack(reweighted(_flat, (n, exposure, background), chosen, bounds), shape)
+        members = reweighted(_flat, (n, exposure, background), chosen, bounds)
+        return NumericalPoissonRate(n, background, members, shape)
     is_jeffreys = isinstance(prior, str) and prior == "jeffreys"
     return PoissonRate(n, exposure, background, chosen, is_jeffreys, workers)
 
@@ -128,6 +129,28 @@ class PoissonRate(RatePosterior):
         return counts, log_prior + log_width - np.log(self._exposure)
 
 
+class NumericalPoissonRate(StackedPosterior):
+    """The posterior that `poisson_rate` returns under a prior of any other form."""
+
+    def __init__(
+        self,
+        n: FloatArray,
+        background: FloatArray,
+        members: list[Posterior],
+        shape: tuple[int, ...],
+    ) -> None:
+        super().__init__(members, shape)
+        self._n, self._background = n, background
+
+    def log_evidence(self) -> Values:
+        """Return the log of the probability of the counts, averaged over a proper prior."""
+        return plain(super().log_evidence())
+
+    def log_bayes_factor(self) -> Values:
+        """Return the log of the evidence for a source over that for the background alone."""
+        return plain(self.log_evidence() - log_poisson(self._n, self._background))
+
+
 class PredictedCounts:
     """The distribution of future counts, averaged over the posterior of the rate."""
 
@@ -139,7 +162,11 @@ class PredictedCounts:
         """Return the log of the probability of `k` counts."""
         k, before = as_counts("k", k), self._posterior
         before._broadcast("k", k.shape)
-        added = before._n + k, before._exposure + self._exposure, before._background + self._background
+        added = (
+            before._n + k,
+            before._exposure + self._exposure,
+            before._background + self._background,
+        )
         n, exposure, background = map(np.asarray, added)
         after = PoissonRate(n, exposure, background, before._given_prior, before._is_jeffreys)
         # Bayes's theorem holds at any rate. Amid the new posterior, no large terms cancel.

@@ -92,7 +92,9 @@ class RatePosterior(Posterior):
             return rate
         # The division can round past a bound, or short of it.
         low, high = self._columns[-2:]
-        return np.where(counts <= low, self._prior.low, np.where(counts >= high, self._prior.high, rate))
+        return np.where(
+            counts <= low, self._prior.low, np.where(counts >= high, self._prior.high, rate)
+        )
 
     def _support(self) -> tuple[float, float]:
         return self._prior.low, self._prior.high
@@ -148,11 +150,15 @@ class RatePosterior(Posterior):
         if np.all(np.greater(prior.rate, 0)):
             # A gamma prior is the posterior after no counts in an exposure of its rate.
             bare = PowerPrior(prior.shape, 0.0, prior.low, prior.high, prior.family)
-            return np.asarray(RatePosterior(ZERO, ZERO, ZERO, np.asarray(prior.rate), bare)._logpdf(x))
+            return np.asarray(
+                RatePosterior(ZERO, ZERO, ZERO, np.asarray(prior.rate), bare)._logpdf(x)
+            )
         return log_power_law(x, np.asarray(prior.shape), prior.low, prior.high)
 
 
-def log_power_law(x: FloatArray, shape: FloatArray, low: ArrayLike, high: ArrayLike) -> FloatArray:
+def log_power_law(
+    x: FloatArray, shape: FloatArray, low: float | FloatArray, high: float | FloatArray
+) -> FloatArray:
     """Return the normalised log density of x^(shape - 1) from `low` to `high`."""
     if np.isinf(high).any() or ((shape == 0) & np.equal(low, 0)).any():
         raise ValueError(

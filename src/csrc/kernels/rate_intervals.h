@@ -59,19 +59,21 @@ static point match_density(posterior post, double mode, double log_density, doub
     }
 }
 
-/* The interval about `peak` whose ends have equal density, by Newton's method on the lower end,
- * which is at least `foot`. If there is none, that end stays at the foot and this returns false. */
+/* The interval about `peak` whose ends have equal density, by Newton's method on the lower end.
+ * That end may pass a valley at `foot` for a gentle slope beyond. Returns false if there is none. */
 static bool interval_about(posterior post, double level, double foot, point peak, double ends[2]) {
     const bf_rate_state *x = post.state;
     const double mode = peak.s, log_outside = log1p(-level) + x->log_total;
     /* As if the peak were Gaussian, with a rough normal quantile. */
     const double reach = sqrt(-0.25 * log1p(-level * level)) * exp(x->log_total - peak.log_density);
-    bracket b = {foot, mode, 0};
+    bracket b = {x->low, mode, 0};
     tail tails[2] = {tail_at_centre(x, BELOW), tail_at_centre(x, ABOVE)};
     double upper = mode + reach;
     /* Starting in a valley shows at once whether the peak holds enough. */
     for (double s = foot > x->low ? foot : fmax(step_from(foot, mode, -reach), halfway(b));;) {
-        const point low = point_at(post, s), high = match_density(post, mode, low.log_density, upper);
+        const point low = point_at(post, s);
+        if (s < foot && low.log_density >= peak.log_density) return false;
+        const point high = match_density(post, mode, low.log_density, upper);
         move_tail(post, &tails[BELOW], low);
         move_tail(post, &tails[ABOVE], high);
         const double outside =
@@ -84,9 +86,10 @@ static bool interval_about(posterior post, double level, double foot, point peak
             ends[BELOW] = next, ends[ABOVE] = fmin(upper, x->high);
             return true;
         }
-        if (!narrow(&b, &s, excess > 0, s == foot ? mode - reach : next)) {
+        if (s < foot && excess > 0 && !(growth > 0)) return false;
+        if (!narrow(&b, &s, excess > 0, s == foot && excess < 0 ? mode - reach : next)) {
             ends[BELOW] = b.low, ends[ABOVE] = high.s;
-            return b.low > foot;
+            return b.low > x->low;
         }
     }
 }
