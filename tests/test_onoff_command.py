@@ -117,6 +117,7 @@ def test_files_as_people_save_them(run, text, options):
         (PLAIN, ["--exposure=0"], "error: exposure is 0.0"),
         ("n_on,n_off\n1,2\n", [], "give --alpha"),
         ("", [], "no header"),
+        (PLAIN + "#3,1,1,1\n", [], "rows for comments"),
         (PLAIN.replace("007", "é").encode("cp1252"), [], "--encoding"),
     ],
 )

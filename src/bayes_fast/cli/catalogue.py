@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_fast._arrays import FloatArray, IndexArray
 
-CHUNK_ROWS = 20_000
+CHUNK_ROWS = 8_000
 """How many rows are held as Python objects at a time."""
 
 # A number that would read a thousand times larger if its mark separated thousands.
@@ -70,7 +70,7 @@ class Catalogue:
         if np.ma.is_masked(column):
             raise self.error(int(np.ma.getmaskarray(column).argmax()), f"{name} is empty")
         if column.dtype.kind in "fiu":
-            return np.array(column, dtype=np.float64)
+            return np.asarray(column, dtype=np.float64)
         values = np.empty(len(column))
         for row, cell in enumerate(np.asarray(column)):
             try:

@@ -1,6 +1,7 @@
 """Reading CSV, ECSV and FITS tables. Text is read in chunks, to keep memory small."""
 
 import csv
+import gc
 import warnings
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -54,7 +55,7 @@ def _read_fits(path: Path) -> Any:
 
 
 def _read_ecsv(path: Path, file: TextIO) -> Any:
-    from astropy.table import Table, vstack
+    from astropy.table import vstack
 
     records = _records(file)
     header = []
@@ -65,7 +66,7 @@ def _read_ecsv(path: Path, file: TextIO) -> Any:
     parts: list[Any] = []
     while (chunk := list(islice(records, CHUNK_ROWS))) or not parts:
         try:
-            part = Table.read("\n".join([*header, *chunk, ""]), format="ascii.ecsv")
+            part = _parse_ecsv(header + chunk)
         except (ValueError, TypeError, KeyError) as error:
             row = sum(map(len, parts)) + _first_unreadable(header, chunk)
             where = f"{path}, row {row}" if row else str(path)
@@ -75,8 +76,18 @@ def _read_ecsv(path: Path, file: TextIO) -> Any:
             part.meta.clear()
             for column in part.itercols():
                 column.info.meta = None
+        # As UTF-8, text takes a quarter of the memory.
+        part.convert_unicode_to_bytestring()
         parts.append(part)
     return vstack(parts)
+
+
+def _parse_ecsv(lines: list[str]) -> Any:
+    from astropy.table import Table
+
+    # The last chunk's reader holds its cells in reference cycles, which would pile up.
+    gc.collect()
+    return Table.read("\n".join(lines) + "\n", format="ascii.ecsv")
 
 
 def _records(file: TextIO) -> Iterator[str]:
@@ -94,11 +105,10 @@ def _records(file: TextIO) -> Iterator[str]:
 
 def _first_unreadable(header: list[str], rows: list[str]) -> int:
     """Return the number, from 1, of the first row that astropy rejects; 0 for the header."""
-    from astropy.table import Table
 
     def fails(count: int) -> bool:
         try:
-            Table.read("\n".join([*header, *rows[:count], ""]), format="ascii.ecsv")
+            _parse_ecsv(header + rows[:count])
         except (ValueError, TypeError, KeyError):
             return True
         return False

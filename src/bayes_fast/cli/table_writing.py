@@ -1,6 +1,7 @@
 """Writing CSV, ECSV and FITS tables. A file appears whole or not at all."""
 
 import csv
+import gc
 import gzip
 import io
 import re
@@ -90,6 +91,14 @@ def _without_formulas(cells: list[str]) -> tuple[list[str], int]:
 
 
 def _write_ecsv(table: Any, file: TextIO) -> None:
+    name, first = table.colnames[0], table.columns[0]
+    if isinstance(first, np.ndarray) and first.dtype.kind in "SU":
+        mark: Any = b"#" if first.dtype.kind == "S" else "#"
+        if name.startswith("#") or np.char.startswith(np.char.lstrip(first), mark).any():
+            raise ValueError(
+                f"ECSV would take rows for comments, since the first column, {name!r}, has text "
+                "that begins with #; give --out with .csv or .fits"
+            )
     for number, chunk in enumerate(_chunks(table)):
         text = io.StringIO(newline="")
         chunk.write(text, format="ascii.ecsv")
@@ -98,6 +107,8 @@ def _write_ecsv(table: Any, file: TextIO) -> None:
         while number and text.readline().startswith("#"):
             pass
         file.write(text.read())
+        # Astropy's writer holds the cells in reference cycles, which would pile up.
+        gc.collect()
 
 
 def _fits_parts(table: Any) -> Iterator[bytes]:
