@@ -1,8 +1,8 @@
 /* The vector kernels, which are built once for each instruction set. */
 #pragma once
 
-#include "rate.h"
 #include "log_sum.h"
+#include "rate.h"
 
 /* Returns ln L less its constant, or NaN if some mu is not from +0 to BF_LARGEST_MU. */
 typedef double bf_likelihood_kernel(const bf_likelihood *like, const double *mu, double *gradient,

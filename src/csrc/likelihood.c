@@ -54,7 +54,8 @@ bf_status bf_likelihood_evaluate(const bf_likelihood *like, const double *mu, do
                                  double *gradient) {
     enum { NEARBY = 2048 };
     _Alignas(BF_CACHE_LINE) double nearby[NEARBY];
-    double *scratch = like->scratch <= NEARBY ? nearby : bf_allocate(like->scratch * sizeof(double));
+    double *scratch =
+        like->scratch <= NEARBY ? nearby : bf_allocate(like->scratch * sizeof(double));
     if (!scratch) return BF_NO_MEMORY;
     *value = bf_kernels->likelihood[like->kind](like, mu, gradient, scratch);
     bf_status status = isnan(*value) ? evaluate_odd(like, mu, value, gradient, scratch) : BF_OK;

@@ -90,8 +90,8 @@ static double constant_of_few(const data *d, size_t bins) {
     double sum = 0, lost = 0;
     for (size_t k = 0; k < bins; k++) {
         if (d->n_on[k] > BF_FEW_COUNTS) continue;
-        double term = lost - shape_of(d, k) * log1p(scaled_alpha(d, k)) -
-                      log_factorial[(size_t)d->n_on[k]];
+        double term =
+            lost - shape_of(d, k) * log1p(scaled_alpha(d, k)) - log_factorial[(size_t)d->n_on[k]];
         double next = sum + term;
         lost = term - (next - sum);
         sum = next;

@@ -5,8 +5,8 @@
 bf_likelihood *bf_poisson_new(size_t bins, const double *n, const double *background) {
     size_t blocks = (bins + BF_WIDEST - 1) / BF_WIDEST;
     char *rest;
-    bf_poisson *like = bf_likelihood_allocate(BF_POISSON, bins, sizeof *like,
-                                              blocks * sizeof *like->block, &rest);
+    bf_poisson *like =
+        bf_likelihood_allocate(BF_POISSON, bins, sizeof *like, blocks * sizeof *like->block, &rest);
     if (!like) return NULL;
     like->block = (void *)rest;
     for (size_t k = 0; k < bins; k++) {

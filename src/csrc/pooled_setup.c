@@ -66,7 +66,8 @@ static bf_pooled *allocate(const bf_pools *given) {
 bf_likelihood *bf_pooled_new(const bf_pools *given, const bf_jacobi_rule *rule) {
     bf_pooled *like = allocate(given);
     if (!like) return NULL;
-    bf_likelihood *sums = bf_marginal_new(like->pools, given->n, given->m, given->alpha, 0.5, 0, rule);
+    bf_likelihood *sums =
+        bf_marginal_new(like->pools, given->n, given->m, given->alpha, 0.5, 0, rule);
     if (!sums) {
         free(like);
         return NULL;

@@ -242,7 +242,8 @@ bf_status bf_choose_pools(size_t bins, const double *n_on, const double *n_off, 
     if (!room) return BF_NO_MEMORY;
     uint32_t *index = (uint32_t *)(room + 4 * bins);
     chooser c = {.out = out, .spare = room + 3 * bins, .previous = index + bins};
-    selection all = {bins, index, room, room + bins, room + 2 * bins, (uint8_t *)(c.previous + bins + 1)};
+    selection all = {bins,        index,           room,
+                     room + bins, room + 2 * bins, (uint8_t *)(c.previous + bins + 1)};
     for (size_t k = 0; k < bins; k++) {
         index[k] = (uint32_t)k;
         all.n_on[k] = n_on[k], all.n_off[k] = n_off[k], all.shape[k] = shape[k];

@@ -23,7 +23,7 @@ typedef enum {
     BF_LOGSF,
     BF_PPF,
     BF_ISF,
-    BF_MOMENTS,  /* the mean and the variance */
+    BF_MOMENTS, /* the mean and the variance */
     BF_MODE,
     BF_HPD,      /* the ends of the shortest interval; NaN with two peaks within the support */
     BF_TURNS,    /* the density's turning points in order, padded with `low` in front */
@@ -35,7 +35,7 @@ enum { BF_MOST_RESULTS = 4 };
 typedef struct {
     bf_rate given;
     double n, r, background, shape, rate, low, high; /* With a background of 0 folded in. */
-    double p, q;                                     /* The on/off negative binomial's, and 1 - p. */
+    double p, q; /* The on/off negative binomial's, and 1 - p. */
     double centre, log_centre, centre_t, centre_mean, centre_slope, centre_rest;
     double first_step, cliff[2];
     double log_side[2], log_total; /* Masses below and above the centre, over its density. */

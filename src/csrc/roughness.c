@@ -20,7 +20,8 @@ static double gain(size_t k, size_t bins, const double *counts, const double *ex
     const double total = counts[k - 1] + counts[k] + counts[k + 1];
     if (total < 2) {
         double nearby = 0;
-        for (size_t j = k > EMPTY_REACH ? k - EMPTY_REACH : 0; j <= k + EMPTY_REACH && j < bins; j++)
+        for (size_t j = k > EMPTY_REACH ? k - EMPTY_REACH : 0; j <= k + EMPTY_REACH && j < bins;
+             j++)
             nearby += counts[j];
         return nearby < 2 ? -EMPTY_COST : -BIN_COST;
     }

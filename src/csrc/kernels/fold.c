@@ -26,16 +26,16 @@ INLINE void fold_one(const bf_response *response, bool single, const double *flu
         vec sum[COLUMNS][PANEL_VECTORS] = {0};
         size_t block = response->panel_start[panel], stop = response->panel_start[panel + 1];
         for (; block + COLUMNS <= stop; block += COLUMNS)
-            UNROLL for (size_t c = 0; c < COLUMNS; c++)
-                UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++)
+            FOR_UNROLLED(size_t c = 0; c < COLUMNS; c++)
+                FOR_UNROLLED(size_t v = 0; v < PANEL_VECTORS; v++)
                     sum[c][v] += load_block(response, single, block + c, v * LANES) *
                                  flux[response->column[block + c]];
         for (; block < stop; block++)
-            UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++)
+            FOR_UNROLLED(size_t v = 0; v < PANEL_VECTORS; v++)
                 sum[0][v] +=
                     load_block(response, single, block, v * LANES) * flux[response->column[block]];
-        UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            UNROLL for (size_t c = 1; c < COLUMNS; c++) sum[0][v] += sum[c][v];
+        FOR_UNROLLED(size_t v = 0; v < PANEL_VECTORS; v++) {
+            FOR_UNROLLED(size_t c = 1; c < COLUMNS; c++) sum[0][v] += sum[c][v];
             write_rows(response, panel * BF_PANEL + v * LANES, sum[0][v], mu);
         }
     }
@@ -48,19 +48,19 @@ INLINE void fold_tile(const bf_response *response, bool single, size_t row, cons
     const uint32_t *start = response->panel_start + row / BF_PANEL;
     for (size_t block = start[0]; block < start[1]; block++) {
         const double *column = flux + response->column[block];
-        UNROLL for (size_t v = 0; v < STRIP; v++) {
+        FOR_UNROLLED(size_t v = 0; v < STRIP; v++) {
             vec elements = load_block(response, single, block, row % BF_PANEL + v * LANES);
-            UNROLL for (size_t t = 0; t < TILE_POINTS; t++)
+            FOR_UNROLLED(size_t t = 0; t < TILE_POINTS; t++)
                 sum[t][v] += elements * column[t * energies];
         }
     }
-    UNROLL for (size_t t = 0; t < TILE_POINTS; t++)
-        UNROLL for (size_t v = 0; v < STRIP; v++)
+    FOR_UNROLLED(size_t t = 0; t < TILE_POINTS; t++)
+        FOR_UNROLLED(size_t v = 0; v < STRIP; v++)
             write_rows(response, row + v * LANES, sum[t][v], mu + t * response->bins);
 }
 
-INLINE void fold_rows(const bf_response *response, bool single, const double *flux,
-                      size_t energies, size_t points, double *mu) {
+INLINE void fold_rows(const bf_response *response, bool single, const double *flux, size_t energies,
+                      size_t points, double *mu) {
     const size_t tiled = points - points % TILE_POINTS;
     for (size_t row = 0; tiled && row < response->rows; row += STRIP * LANES)
         for (size_t t = 0; t < tiled; t += TILE_POINTS)
@@ -73,9 +73,9 @@ INLINE void fold_rows(const bf_response *response, bool single, const double *fl
 static double dot(const double *a, const double *b, size_t length) {
     vec sum[PANEL_VECTORS] = {0};
     for (size_t k = 0; k < length; k += BF_PANEL)
-        UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++)
+        FOR_UNROLLED(size_t v = 0; v < PANEL_VECTORS; v++)
             sum[v] += load(a + k + v * LANES) * load(b + k + v * LANES);
-    UNROLL for (size_t v = 1; v < PANEL_VECTORS; v++) sum[0] += sum[v];
+    FOR_UNROLLED(size_t v = 1; v < PANEL_VECTORS; v++) sum[0] += sum[v];
     return sum_lanes(sum[0]);
 }
 

@@ -9,7 +9,7 @@ INLINE vec linear_terms(size_t bins, const double *mu, const double *weight, vbi
     vec sum[4] = {0};
     size_t k = 0;
     for (; k + 4 * LANES <= bins; k += 4 * LANES)
-        UNROLL for (size_t c = 0; c < 4; c++) {
+        FOR_UNROLLED(size_t c = 0; c < 4; c++) {
             vec source = load(mu + k + c * LANES);
             screen(seen, source);
             sum[c] -= weight ? source * load(weight + k + c * LANES) : source;

@@ -43,7 +43,8 @@ INLINE vec fetch(const double *source, ptrdiff_t stride, ptrdiff_t count, double
         return x;
     }
     if (stride != 1) {
-        EACH_LANE(lane) if (lane < count) x[lane] = source[lane * stride];
+        EACH_LANE(lane)
+            if (lane < count) x[lane] = source[lane * stride];
         return x;
     }
     EACH_LANE(lane) index[lane] = lane;
@@ -93,7 +94,7 @@ INLINE double fill_along(const bf_summands *s, ptrdiff_t outer, ptrdiff_t start,
         const double *x = s->x.data + outer * s->x.outer + start + inner * s->x.inner;
         vec peaks[4] = {peak, peak, peak, peak};
         for (; k + 4 < count; k += 4)
-            UNROLL for (int j = 0; j < 4; j++)
+            FOR_UNROLLED(int j = 0; j < 4; j++)
                 peaks[j] = vmax(tile[k + j] = load(x + (k + j) * LANES), peaks[j]);
         peak = vmax(vmax(peaks[0], peaks[1]), vmax(peaks[2], peaks[3]));
     }
@@ -175,7 +176,8 @@ static void log_sum_exp(const bf_summands *summands, double *out) {
                 store(values + k * LANES, logarithm(panel[k]));
             double *target = out + outer * out_outer + first * out_inner;
             if (out_inner == 1) memcpy(target, values, (size_t)width * sizeof *values);
-            else for (ptrdiff_t k = 0; k < width; k++) target[k * out_inner] = values[k];
+            else
+                for (ptrdiff_t k = 0; k < width; k++) target[k * out_inner] = values[k];
         }
 }
 

@@ -14,7 +14,7 @@
 
 /* Vectors advanced together, to hide the latency of the recurrence. */
 enum { CHAINS = 4 };
-#define EACH_CHAIN(c) UNROLL for (int c = 0; c < CHAINS; c++)
+#define EACH_CHAIN(c) FOR_UNROLLED(int c = 0; c < CHAINS; c++)
 
 typedef struct {
     vec mu, p, rp, kp, q, u;
@@ -49,24 +49,27 @@ INLINE void few_counts(const bf_few_group *group, size_t first, bf_count_range r
         before[c] = splat(1);
     }
     int k = 1;
-    for (; k < range.least; k++) EACH_CHAIN(c) {
-        before[c] = state[c].q;
-        advance(&state[c]);
-    }
+    for (; k < range.least; k++)
+        EACH_CHAIN(c) {
+            before[c] = state[c].q;
+            advance(&state[c]);
+        }
     EACH_CHAIN(c) {
         vmask padding = equal(load(group->n + first + c * LANES), splat(0));
         q[c] = choose(padding, splat(1), state[c].q);
     }
-    for (; k < range.most; k++) EACH_CHAIN(c) {
-        vmask unfinished = less(splat(k), load(group->n + first + c * LANES));
-        before[c] = choose(unfinished, q[c], before[c]);
-        advance(&state[c]);
-        q[c] = choose(unfinished, state[c].q, q[c]);
-    }
+    for (; k < range.most; k++)
+        EACH_CHAIN(c) {
+            vmask unfinished = less(splat(k), load(group->n + first + c * LANES));
+            before[c] = choose(unfinished, q[c], before[c]);
+            advance(&state[c]);
+            q[c] = choose(unfinished, state[c].q, q[c]);
+        }
     multiply(total, (q[0] * q[1]) * (q[2] * q[3]));
-    if (gradient) EACH_CHAIN(c) {
-        size_t lane = first + (size_t)c * LANES;
-        vec slope = load(group->n + lane) * scale[c] * before[c] / q[c] - 1;
-        scatter(gradient, group->bin + lane, slope);
-    }
+    if (gradient)
+        EACH_CHAIN(c) {
+            size_t lane = first + (size_t)c * LANES;
+            vec slope = load(group->n + lane) * scale[c] * before[c] / q[c] - 1;
+            scatter(gradient, group->bin + lane, slope);
+        }
 }

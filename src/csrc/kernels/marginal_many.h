@@ -35,10 +35,10 @@ static inline integrals saddle_point(vec r, vec rho, vec w, double size) {
     d[1] = a[0] = e[1] = splat(1);
     vec moment = splat(1), sum_a = splat(1), sum_e = splat(0);
     double next_order = 1 / size;
-    UNROLL for (int k = 2; k <= 2 * SADDLE_ORDERS + 1; k++) {
+    FOR_UNROLLED(int k = 2; k <= 2 * SADDLE_ORDERS + 1; k++) {
         /* The newest terms are added last, so that the sums need not wait for them. */
         vec de = splat(0), da = splat(0);
-        UNROLL for (int i = 2; i < k - 1; i++) {
+        FOR_UNROLLED(int i = 2; i < k - 1; i++) {
             de += d[i] * e[k - i];
             da += d[i] * a[k - i];
         }
@@ -108,7 +108,8 @@ INLINE integrals about_best(const bf_jacobi_rule *rule, vec n, vec r, vec rho, v
     /* The peak is near b = 0, in units of its width, and so far from Gaussian. */
     vmask skewed = less(size, splat(SADDLE_SIZE)) & wanted, regular = (vmask)~skewed & wanted;
     integrals z = {splat(1), splat(1)};
-    if (any(regular)) z = saddle_point(r, rho, w, min_lanes(choose(regular, size, splat(INFINITY))));
+    if (any(regular))
+        z = saddle_point(r, rho, w, min_lanes(choose(regular, size, splat(INFINITY))));
     return any(skewed) ? choose_integrals(skewed, quadrature(rule, n, r, rho), z) : z;
 }
 
@@ -150,7 +151,8 @@ INLINE estimate many_counts(const bf_jacobi_rule *rule, const bf_many_block *blo
     }
     if (!any(bright)) return result;
     vec drop = n * log_minus_tangent(mu * load(block->saddle.on_scale + lane));
-    return (estimate){choose(bright, drop + load(block->series_offset + lane), result.log_height),
-                      choose(bright, mu, result.on_mean),
-                      choose_integrals(bright, series(n, r, choose(bright, p / mu, splat(0))), result.z)};
+    return (estimate){
+        choose(bright, drop + load(block->series_offset + lane), result.log_height),
+        choose(bright, mu, result.on_mean),
+        choose_integrals(bright, series(n, r, choose(bright, p / mu, splat(0))), result.z)};
 }

@@ -9,11 +9,11 @@ static void power_law(const double *parameters, const double *table, size_t piec
     const double *middle = table, *half_width = table + pieces;
     /* A difference of two powers would cancel in narrow bins, and be 0 / 0 at index 1. This is
      * the series of 2 sinh(slope h) / slope, good to 2e-13 while |slope h| < NARROW. */
-    const double NARROW = 1. / 32, series[] = {2 * scale, scale * square / 3,
-                                               scale * square * square / 60};
+    const double NARROW = 1. / 32,
+                 series[] = {2 * scale, scale * square / 3, scale * square * square / 60};
     vec widest = splat(0);
     for (size_t panel = 0; panel < pieces; panel += BF_PANEL)
-        UNROLL for (size_t v = 0; v < BF_PANEL / LANES; v++) {
+        FOR_UNROLLED(size_t v = 0; v < BF_PANEL / LANES; v++) {
             size_t k = panel + v * LANES;
             vec h = load(half_width + k);
             widest = vmax(widest, h);

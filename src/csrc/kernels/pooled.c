@@ -1,6 +1,6 @@
 /* The on/off likelihood in which neighbouring bins share a background that is integrated out. */
-#include "best_background.h"
 #include "pooled.h"
+#include "best_background.h"
 #include "screen.h"
 
 static void sum_pools(const bf_pooled *like, const double *mu, double *sums) {

@@ -14,18 +14,27 @@ static void set_centre(posterior post, double centre) {
     x->centre_rest = like.rest[0];
     if (x->n <= BF_FEW_COUNTS) return;
     x->centre_t = like.t[0], x->centre_mean = like.mean[0];
-    /* Two forms of the profile likelihood's slope; each keeps its digits where the other does not. */
+    /* Two forms of the profile likelihood's slope; each keeps its digits where the other does not.
+     */
     x->centre_slope =
         x->p < 0.5 ? (x->n - 1) / x->centre_mean - 1 : (x->q - x->r / x->centre_t) / x->p;
 }
 
-/* The centre is roughly the peak of s times the density, which unlike the mode is never at a pole. */
+/* The centre is roughly the peak of s times the density, which unlike the mode is never at a pole.
+ */
 static void prepare(posterior post, const bf_rate *source) {
     bf_rate_state *x = post.state;
-    *x = (bf_rate_state){.given = *source, .n = source->n, .r = source->r,
-                         .background = source->background, .shape = source->shape,
-                         .rate = source->rate, .low = source->low, .high = source->high,
-                         .centre = 1, .centre_t = 1, .centre_mean = 1};
+    *x = (bf_rate_state){.given = *source,
+                         .n = source->n,
+                         .r = source->r,
+                         .background = source->background,
+                         .shape = source->shape,
+                         .rate = source->rate,
+                         .low = source->low,
+                         .high = source->high,
+                         .centre = 1,
+                         .centre_t = 1,
+                         .centre_mean = 1};
     double expected = x->r > 0 ? x->r * x->background : x->background;
     if (x->r == 0 ? x->background == 0 : x->n == 0) {
         /* Either way, the likelihood is a power of s times e^-s. */

@@ -40,16 +40,17 @@ INLINE void few_on_counts(const bf_rate_state *x, int count, const vec *s, const
                           likelihood_terms *out) {
     recurrence state[CHAINS];
     vec unit[CHAINS], before[CHAINS];
-    UNROLL for (int c = 0; c < count; c++) {
+    FOR_UNROLLED(int c = 0; c < count; c++) {
         unit[c] = s[c] + x->p * (x->n + x->r);
         state[c] = start_recurrence(s[c], splat(x->p), splat(x->r * x->p), inverse_binade(unit[c]));
         before[c] = splat(1);
     }
-    for (int k = (int)x->n; k > 1; k--) UNROLL for (int c = 0; c < count; c++) {
-        before[c] = state[c].q;
-        advance(&state[c]);
-    }
-    UNROLL for (int c = 0; c < count; c++) {
+    for (int k = (int)x->n; k > 1; k--)
+        FOR_UNROLLED(int c = 0; c < count; c++) {
+            before[c] = state[c].q;
+            advance(&state[c]);
+        }
+    FOR_UNROLLED(int c = 0; c < count; c++) {
         vec rest = vlog(state[c].q) + x->n * LN2 * exponent_of(unit[c]);
         vec slope = x->n * inverse_binade(unit[c]) * before[c] / state[c].q - 1;
         out[c] = (likelihood_terms){.value = -offset[c], .slope = slope, .rest = rest};
@@ -64,7 +65,8 @@ static likelihood_terms many_on_counts(posterior post, vec s, vec offset) {
 
     integrals z = {splat(1), splat(1)};
     vmask bright = suits_series(splat(n), splat(r), splat(p), s), other = (vmask)~bright;
-    if (any(other)) z = about_best(&post.rules->background, splat(n), splat(r), p * t / mean, other);
+    if (any(other))
+        z = about_best(&post.rules->background, splat(n), splat(r), p * t / mean, other);
     out.rest = vlog(mean * z.z1);
     out.slope = x->n * z.z0 / (mean * z.z1) - 1;
     if (any(bright)) {
@@ -88,7 +90,7 @@ INLINE void likelihood_at(posterior post, int count, const vec *s, const vec *of
                           likelihood_terms *out) {
     const bf_rate_state *x = post.state;
     if (x->r == 0)
-        UNROLL for (int c = 0; c < count; c++) out[c] = known_background(x, s[c], offset[c]);
+        FOR_UNROLLED(int c = 0; c < count; c++) out[c] = known_background(x, s[c], offset[c]);
     else if (x->n <= BF_FEW_COUNTS) few_on_counts(x, count, s, offset, out);
     else
         for (int c = 0; c < count; c++) out[c] = many_on_counts(post, s[c], offset[c]);
@@ -121,8 +123,8 @@ static point point_at(posterior post, double s) {
     double value = log_density(x, like, splat(tame), splat(tame - x->centre))[0];
     if (s == 0 && power != 0) value = -power * INFINITY;
     const double data_slope = like.slope[0] - x->rate;
-    return (point){s, value - (1 + x->rate) * (s - tame),
-                   data_slope + (power != 0 ? power / s : 0), data_slope};
+    return (point){s, value - (1 + x->rate) * (s - tame), data_slope + (power != 0 ? power / s : 0),
+                   data_slope};
 }
 
 /* Roughly minus the second derivative of ln L, from the on mean that the slope implies. */

@@ -46,7 +46,9 @@ static panel integrate_panel(posterior post, double from, double to, double log_
     }
     /* A pole just beyond the panel's start hides mass between it and the first node. */
     const double hidden = x->shape < 1 && from > 0 ? 1 + 4 * (log(to) - log(from)) : 1;
-    return (panel){width * sum_lanes(mass), width * sum_lanes(first), width * sum_lanes(second),
+    return (panel){width * sum_lanes(mass),
+                   width * sum_lanes(first),
+                   width * sum_lanes(second),
                    width * hidden * (fabs(sum_lanes(last[0])) + fabs(sum_lanes(last[1]))),
                    {density[0], density[BF_JACOBI_NODES - 1]}};
 }
@@ -56,7 +58,8 @@ static inline bool is_resolved(panel part, double mass, double log_unit) {
     return part.error <= (PANEL_TOLERANCE + 1e-14 * fabs(log_unit)) * mass;
 }
 
-/* The nodes could miss a cliff in the likelihood near a panel's end, so no panel spans its edges. */
+/* The nodes could miss a cliff in the likelihood near a panel's end, so no panel spans its edges.
+ */
 static inline double stop_at_cliff(const bf_rate_state *x, double from, double to) {
     for (int k = 0; k < 2; k++)
         if ((x->cliff[k] - from) * (x->cliff[k] - to) < 0) to = x->cliff[k];
@@ -120,8 +123,10 @@ static double log_tail(posterior post, point at, int side) {
     }
     if (at.log_density < -BOTTOMLESS) return at.log_density;
     /* So near 0 that nodes would underflow, only the prior's power is left. */
-    if (side == BELOW && x->low == 0 && at.s < 1e-280) return at.log_density + log(at.s) - log(x->shape);
-    return at.log_density + log(march(post, at.s, end_of(x, side), first_step(x, at), at.log_density).mass);
+    if (side == BELOW && x->low == 0 && at.s < 1e-280)
+        return at.log_density + log(at.s) - log(x->shape);
+    return at.log_density +
+           log(march(post, at.s, end_of(x, side), first_step(x, at), at.log_density).mass);
 }
 
 /* A tail that a root finder moves about. `log_largest` is its largest since it was integrated
@@ -145,7 +150,8 @@ static void move_tail(posterior post, tail *t, point to) {
             double mass = (to.s > t->s) == (t->side == ABOVE) ? 1 - part.mass : 1 + part.mass;
             if (is_resolved(part, mass, t->log_mass)) log_mass = t->log_mass + log(mass);
         }
-        if (!(log_mass > t->log_largest - 4)) t->log_largest = log_mass = log_tail(post, to, t->side);
+        if (!(log_mass > t->log_largest - 4))
+            t->log_largest = log_mass = log_tail(post, to, t->side);
     }
     *t = (tail){t->side, to.s, log_mass, fmax(log_mass, t->log_largest)};
 }

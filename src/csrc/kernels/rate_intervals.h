@@ -23,12 +23,14 @@ static double quantile_of_tail(posterior post, int side, double log_share) {
         move_tail(post, &t, at);
         const double excess = t.log_mass - x->log_total - log_share;
         const double hazard = exp(at.log_density - t.log_mass);
-        const double bend = ((side == ABOVE ? -at.slope : at.slope) + 1 / fabs(s - end)) / hazard - 1;
+        const double bend =
+            ((side == ABOVE ? -at.slope : at.slope) + 1 / fabs(s - end)) / hazard - 1;
         const double damping = fmin(2, fmax(0.5, 1 - 0.5 * excess * bend));
         const double next = step_from(end, s, -excess / (hazard * damping));
         if (fabs(excess) * (1 + fabs(bend) + 1 / (hazard * s)) < 5e-5 || next == s)
             return fmin(fmax(next, b.low), b.high);
-        if (!narrow(&b, &s, (excess > 0) == (side == BELOW), next)) return b.low == x->low ? b.low : s;
+        if (!narrow(&b, &s, (excess > 0) == (side == BELOW), next))
+            return b.low == x->low ? b.low : s;
     }
 }
 
@@ -60,7 +62,8 @@ static point match_density(posterior post, double mode, double log_density, doub
 }
 
 /* The interval about `peak` whose ends have equal density, by Newton's method on the lower end.
- * That end may pass a valley at `foot` for a gentle slope beyond. Returns false if there is none. */
+ * That end may pass a valley at `foot` for a gentle slope beyond. Returns false if there is none.
+ */
 static bool interval_about(posterior post, double level, double foot, point peak, double ends[2]) {
     const bf_rate_state *x = post.state;
     const double mode = peak.s, log_outside = log1p(-level) + x->log_total;

@@ -11,11 +11,13 @@ static point find_turn(posterior post, double power, bracket b, bool falling, do
     point at = point_at(post, s);
     double curvature = data_curvature(post.state, at);
     for (;;) {
-        /* Solve with data_slope taken as linear in s: a quadratic, in the form that does not cancel. */
+        /* Solve with data_slope taken as linear in s: a quadratic, in the form that does not
+         * cancel. */
         const double half = 0.5 * (at.data_slope + curvature * s);
         const double root = sqrt(half * half + power * curvature);
-        double next = half > 0 && falling ? (half + root) / curvature
-                                          : (falling ? power / (root - half) : -power / (half + root));
+        double next = half > 0 && falling
+                          ? (half + root) / curvature
+                          : (falling ? power / (root - half) : -power / (half + root));
         const double slope = power / s + at.data_slope;
         if (slope == 0 || fabs(next - s) * (sqrt(fabs(curvature)) + 1 / s) < tolerance) {
             if (next > b.low && next < b.high) at.s = next;
@@ -58,8 +60,10 @@ static void find_turns(posterior post, double results[BF_MOST_RESULTS]) {
     point last = point_at(post, x->low);
     int below_centre = 0, near_turn = x->r > 0 && x->r < 1 ? 0 : GRID;
     while (last.s < x->high) {
-        double first = below_centre < GRID ? x->centre * pow(0.85, GRID - 2 - below_centre) : INFINITY;
-        double second = near_turn < GRID ? x->p * (x->n + (near_turn - 24) * sqrt(x->n) / 4) : INFINITY;
+        double first =
+            below_centre < GRID ? x->centre * pow(0.85, GRID - 2 - below_centre) : INFINITY;
+        double second =
+            near_turn < GRID ? x->p * (x->n + (near_turn - 24) * sqrt(x->n) / 4) : INFINITY;
         ++*(first < second ? &below_centre : &near_turn);
         double s = fmin(fmin(first, second), x->high);
         if (s <= last.s) continue;
@@ -68,7 +72,8 @@ static void find_turns(posterior post, double results[BF_MOST_RESULTS]) {
             const double start = isinf(s) ? 2 * last.s : (last.s + s) / 2;
             memmove(results, results + 1, (BF_MOST_RESULTS - 1) * sizeof *results);
             results[BF_MOST_RESULTS - 1] = find_turn(post, x->shape - 1, (bracket){last.s, s, 0},
-                                                     last.slope > 0, start, TURN_TOLERANCE).s;
+                                                     last.slope > 0, start, TURN_TOLERANCE)
+                                               .s;
         }
         last = next;
     }

@@ -20,8 +20,8 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 32")
-#define EACH_LANE(lane) UNROLL for (int lane = 0; lane < LANES; lane++)
+#define FOR_UNROLLED(...) _Pragma("GCC unroll 32") for (__VA_ARGS__)
+#define EACH_LANE(lane) FOR_UNROLLED(int lane = 0; lane < LANES; lane++)
 
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vbits __attribute__((vector_size(8 * LANES)));
@@ -67,11 +67,13 @@ INLINE bool any(vmask mask) { return (mask[0] | mask[1]) != 0; }
 #endif
 INLINE vec load_first(const double *source, size_t count) {
     vec x = {0};
-    EACH_LANE(lane) if ((size_t)lane < count) x[lane] = source[lane];
+    EACH_LANE(lane)
+        if ((size_t)lane < count) x[lane] = source[lane];
     return x;
 }
 INLINE void store_first(double *target, vec x, size_t count) {
-    EACH_LANE(lane) if ((size_t)lane < count) target[lane] = x[lane];
+    EACH_LANE(lane)
+        if ((size_t)lane < count) target[lane] = x[lane];
 }
 #endif
 
@@ -137,8 +139,8 @@ INLINE void scatter(double *target, const uint32_t *index, vec x) {
 INLINE double sum_lanes(vec x) {
     double part[LANES];
     store(part, x);
-    UNROLL for (int half = LANES / 2; half; half /= 2)
-        UNROLL for (int lane = 0; lane < half; lane++) part[lane] += part[lane + half];
+    FOR_UNROLLED(int half = LANES / 2; half; half /= 2)
+        FOR_UNROLLED(int lane = 0; lane < half; lane++) part[lane] += part[lane + half];
     return part[0];
 }
 

@@ -17,7 +17,7 @@
 INLINE vec polynomial(vec x, const double *coefficients, int terms) {
     vec square = x * x;
     vec chain[2] = {splat(coefficients[terms - 1]), splat(coefficients[terms - 2])};
-    UNROLL for (int k = 2; k < terms; k++)
+    FOR_UNROLLED(int k = 2; k < terms; k++)
         chain[k % 2] = chain[k % 2] * square + coefficients[terms - 1 - k];
     return chain[terms % 2] * x + chain[1 - terms % 2];
 }
