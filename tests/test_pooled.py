@@ -167,6 +167,11 @@ def test_a_sparse_background_is_pooled_across_its_spikes():
     assert np.mean(np.bincount(like.pools, like.n_off) < 2) < 0.1
 
 
+def test_a_few_spikes_do_not_make_the_bins_between_them_rough():
+    off_mean = np.where(np.arange(444) % 100 == 50, 60, 0.6)
+    assert np.mean([simulate(0.2, off_mean, 1, seed).summed.mean() for seed in range(20)]) < 0.05
+
+
 def test_bins_of_very_different_alpha_are_kept_apart():
     alpha = np.where(np.arange(400) % 40 < 4, 10, 0.5)
     like = simulate(0.05, np.full(400, 0.1), alpha)

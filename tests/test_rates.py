@@ -87,13 +87,18 @@ def test_a_log_flat_floor_decides_the_limit():
 def test_a_pole_can_split_the_region_of_highest_density(case):
     post = onoff_rate(*case, prior="jeffreys")
     (start, first), (second, last) = post.hpd_regions(0.68)
-    assert start == post.mode() == 0 < first < second
+    assert start == 0 < first < second < post.mode() < last
     assert post.pdf([first, second]) == pytest.approx(post.pdf(last), rel=1e-7)
     assert post.cdf(first) + post.cdf(last) - post.cdf(second) == pytest.approx(0.68, abs=1e-9)
     for level in (0.3, 0.68, 0.9):
         below = np.linspace(0, 1 - level, 2001)[:-1]
         shortest = np.min(post.ppf(below + level) - post.ppf(below))
         assert np.diff(post.hpd(level))[0] == pytest.approx(shortest, rel=1e-4)
+
+
+def test_a_pole_is_the_mode_only_if_it_holds_half_the_mass():
+    modes = onoff_rate([2, 8, 160], 9, 0.3, prior=Gamma(0.01, 0)).mode()
+    assert modes == pytest.approx([0, 0, 156], abs=0.5)
 
 
 def test_two_peaks_within_the_support():

@@ -14,8 +14,8 @@
 #define EDGE_PENALTY 5.0
 #define MARKED_PENALTY 2.0
 /* Rough bins are summed to this multiple of the target, judged by the level of the bins nearby. */
-#define ROUGH_TARGET 1.5
-enum { NEARBY = 16 };
+#define ROUGH_TARGET 1.2
+enum { NEARBY = 48 };
 /* Bins whose alpha differs by more than this factor are kept apart. */
 #define ALPHA_SPREAD 3.0
 /* With this many peaks between sparse blocks, those blocks are joined across the peaks. */

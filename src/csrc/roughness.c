@@ -5,11 +5,11 @@
 
 /* Roughness is tested as a scatter of this relative variance against none. */
 #define SCATTER 0.15
-/* In ln L: what a rough run must gain, the most that one bin adds, and what each bin costs. An
- * empty stretch costs more, so that a run does not bridge the gaps between isolated spikes. */
+/* In ln L: what a rough run must gain, the most that three bins in a row add, and what each bin
+ * costs. These keep a run from bridging the gaps between isolated spikes, empty ones above all. */
 #define RUN_PENALTY 7.0
 #define MOST_GAIN 2.0
-#define BIN_COST 0.005
+#define BIN_COST 0.02
 #define EMPTY_COST 0.5
 enum { EMPTY_REACH = 4 };
 
@@ -23,13 +23,13 @@ static double gain(size_t k, size_t bins, const double *counts, const double *ex
         for (size_t j = k > EMPTY_REACH ? k - EMPTY_REACH : 0; j <= k + EMPTY_REACH && j < bins;
              j++)
             nearby += counts[j];
-        return nearby < 2 ? -EMPTY_COST : -BIN_COST;
+        return nearby < 2 ? -EMPTY_COST : 0;
     }
     const double beside = exposure[k - 1] + exposure[k + 1], all = beside + exposure[k];
     const double expected = total * exposure[k] / all, miss = counts[k] - expected;
     const double chi_square = miss * miss / (expected * beside / all);
     const double dispersion = 1 + SCATTER * (total - 1) / 3;
-    return fmin(0.25 * (chi_square * (1 - 1 / dispersion) - log(dispersion)), MOST_GAIN) - BIN_COST;
+    return 0.25 * (chi_square * (1 - 1 / dispersion) - log(dispersion));
 }
 
 /* The runs with the best total gain, by Viterbi's algorithm over two states. */
@@ -37,10 +37,13 @@ void bf_find_rough(size_t bins, const double *counts, const double *exposure, ui
     enum { SMOOTH_FOLLOWS_ROUGH = 1, ROUGH_FOLLOWS_ROUGH = 2 };
     uint8_t *const best_path = is_rough; /* Overwritten on the way back. */
     double lead = -INFINITY; /* of the best path that ends rough over the best that ends smooth */
+    double recent[2] = {0};
     for (size_t k = 0; k < bins; k++) {
         best_path[k] = (uint8_t)((lead > 0 ? SMOOTH_FOLLOWS_ROUGH : 0) |
                                  (lead > -RUN_PENALTY ? ROUGH_FOLLOWS_ROUGH : 0));
-        lead = fmax(lead, -RUN_PENALTY) + gain(k, bins, counts, exposure) - fmax(lead, 0);
+        const double own = fmin(gain(k, bins, counts, exposure), MOST_GAIN - recent[0] - recent[1]);
+        recent[k % 2] = fmax(own, 0);
+        lead = fmax(lead, -RUN_PENALTY) + own - BIN_COST - fmax(lead, 0);
     }
     bool rough = lead > 0;
     for (size_t k = bins; k--;) {

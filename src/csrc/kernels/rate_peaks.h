@@ -86,8 +86,16 @@ static double find_mode(posterior post) {
         return find_peak(post, x->shape - 1, x->low, x->high, x->centre, TURN_TOLERANCE);
     double turns[BF_MOST_RESULTS + 1] = {[BF_MOST_RESULTS] = x->high};
     find_turns(post, turns);
+    /* A prior's pole is always the highest point, so it counts only if it holds half the mass. */
+    int first = 0;
+    while (first < BF_MOST_RESULTS && turns[first] == x->low) first++;
     point best = point_at(post, x->low);
-    for (int k = 0; k <= BF_MOST_RESULTS; k++) {
+    if (best.log_density == INFINITY && first < BF_MOST_RESULTS) {
+        need_masses(post);
+        const point valley = point_at(post, turns[first]);
+        if (log_tail(post, valley, BELOW) - x->log_total < -LN2) best = valley;
+    }
+    for (int k = first; k <= BF_MOST_RESULTS; k++) {
         const point at = point_at(post, turns[k]);
         if (at.log_density > best.log_density) best = at;
     }
