@@ -9,7 +9,7 @@ from bayes_fast.cli.onoff_summary import INPUTS, RATES, describe_priors, onoff_s
 from bayes_fast.cli.onoff_table import column_option, run_table
 from bayes_fast.cli.options import add_json, add_level
 from bayes_fast.models.expression import parse_prior
-from bayes_fast.posteriors.sensitivity import digits_to_resolve
+from bayes_fast.posteriors.base import digits_to_resolve
 from bayes_fast.priors import Gamma, Prior
 
 _TABLE_ONLY = ("out", "overwrite", "prefix", "decimal", *(f"{name}_column" for name in INPUTS))
@@ -68,7 +68,8 @@ def run(options: argparse.Namespace) -> str:
 
 
 def _text(measurement: dict[str, Any], found: dict[str, Any], options: argparse.Namespace) -> str:
-    shown = {name: f"{found[name]:z.{digits_to_resolve(found)}g}" for name in RATES}
+    digits = digits_to_resolve(found["low"], found["high"])
+    shown = {name: f"{found[name]:z.{digits}g}" for name in RATES}
     percent = f"{100 * options.level:.10g}%"
     rows = {
         "mode": shown["mode"],

@@ -153,8 +153,7 @@ class Posterior(ABC):
         if self.shape:
             return f"<{heading}, shape {self.shape}>"
         low, high = self.hpd(0.9)
-        resolution = max(abs(low), abs(high)) / (high - low) if high > low else 1
-        digits = 3 + min(12, max(0, int(np.log10(resolution))))
+        digits = digits_to_resolve(low, high)
         mode, low, high = (f"{value:.{digits}g}" for value in (self.mode(), low, high))
         return f"<{heading}: mode {mode}, shortest 90% interval {low} to {high}>"
 
@@ -177,6 +176,12 @@ def plain(values: ArrayLike) -> Values:
     """Return a float for a scalar, and an array otherwise."""
     array = np.asarray(values, dtype=np.float64)
     return array if array.ndim else float(array)
+
+
+def digits_to_resolve(low: float, high: float) -> int:
+    """Return the significant digits that show the ends of an interval well apart."""
+    size, width = max(abs(low), abs(high)), high - low
+    return 3 + min(12, max(0, int(np.log10(size / width)))) if 0 < width < np.inf else 6
 
 
 def common_shape(**arrays: FloatArray) -> tuple[int, ...]:

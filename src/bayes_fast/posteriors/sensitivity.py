@@ -1,13 +1,12 @@
 """How the summaries of a posterior move when its prior is changed."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from bayes_fast._arrays import as_within
 from bayes_fast._errors import ConvergenceError
-from bayes_fast.posteriors.base import Posterior
+from bayes_fast.posteriors.base import Posterior, digits_to_resolve
 from bayes_fast.priors import as_prior
 
 
@@ -45,7 +44,9 @@ class SensitivityTable:
         return plain | {key: f"{100 * self.level:.10g}% {end}" for key, end in ends.items()}
 
     def __repr__(self) -> str:
-        digits = max((digits_to_resolve(row) for row in self.rows.values()), default=3)
+        digits = max(
+            (digits_to_resolve(row["low"], row["high"]) for row in self.rows.values()), default=3
+        )
 
         def cells(row: dict[str, float], digits: int) -> list[str]:
             return [f"{row[key]:.{3 if key == 'std' else digits}g}" for key in self._headings]
@@ -62,12 +63,6 @@ class SensitivityTable:
             )
             for name, row in body
         )
-
-
-def digits_to_resolve(summary: Mapping[str, float]) -> int:
-    """Return the significant digits that show the "low" and "high" of a summary well apart."""
-    size, width = max(abs(summary["low"]), abs(summary["high"])), summary["high"] - summary["low"]
-    return 3 + min(12, max(0, int(math.log10(size / width)))) if 0 < width < math.inf else 6
 
 
 def summarise(posterior: Posterior, level: float) -> dict[str, Any]:
