@@ -174,6 +174,15 @@ def test_evidences_and_bayes_factors(prior, bounds, density):
     assert post.log_bayes_factor() == pytest.approx(expected - none, rel=1e-10)
 
 
+@pytest.mark.parametrize("bounds", [(0, 50), (0.5, 3), (2, None)])
+def test_the_background_under_a_bounded_prior(bounds):
+    post = onoff_rate([16, 0], 9, 0.5, 2, bounds=bounds).background()
+    low, high = 2 * bounds[0], 2 * (bounds[1] or mp.inf)
+    for mean, n in zip(post.mean(), (16, 0), strict=True):
+        weights = [mp.binomial(n, k) * mp.gammainc(n - k + 1, low, high) for k in range(n + 1)]
+        assert 2 * mean == pytest.approx(float(GammaMixture(weights, 10, 3).moment(1)), rel=1e-10)
+
+
 def test_evidences_at_high_counts():
     assert poisson_rate(10**9, prior=Uniform(0, 2e9)).log_evidence() == pytest.approx(
         -np.log(2e9), rel=1e-12
@@ -214,7 +223,11 @@ def test_the_prediction_without_a_background_is_negative_binomial():
         np.array([0, 9, 300]),
     )
     np.testing.assert_allclose(predicted.logpmf(k), exact.logpmf(k), rtol=1e-11)
-    np.testing.assert_allclose(predicted.cdf(k), exact.cdf(k), rtol=1e-11)
+    for method in ("pmf", "cdf", "sf"):
+        for at in (k, [-1, 2.5]):
+            found, expected = getattr(predicted, method)(at), getattr(exact, method)(at)
+            np.testing.assert_allclose(found, expected, rtol=1e-11)
+    assert predicted.interval(0.9) == exact.interval(0.9)
     assert (predicted.mean(), predicted.std()) == pytest.approx((exact.mean(), exact.std()))
 
 
@@ -277,14 +290,17 @@ def test_one_measurement_reads_well_and_pickles():
         (lambda: onoff_rate(1, 2, 1, prior=onoff_rate(1, 2, 1)), "not conjugate"),
         (lambda: onoff_rate(1, 2, 1, workers=0), "workers is 0"),
         (lambda: onoff_rate(1, 2, 1).log_bayes_factor(), "improper prior"),
-        (lambda: onoff_rate(1, 2, 1, bounds=(0, 5)).background(), "without bounds"),
+        (lambda: onoff_rate(1, 2, 1, bounds=(0, 5)).coefficients(), "without bounds"),
+        (lambda: poisson_rate(1, prior=Normal(1, 1)).predictive(), "needs a named prior"),
+        (lambda: poisson_rate([1, 2, 3], prior=poisson_rate([1, 2])), r"prior \(2,\)"),
+        (lambda: poisson_rate(10**9).predictive().cdf(5), "the limit is"),
         (lambda: onoff_rate(10**9, 2, 1).coefficients(), "the limit is"),
         (lambda: onoff_rate(1, 2, 1).upper_limit(90), "level is 90"),
         (lambda: onoff_rate(1, 2, 1).cdf([0, np.nan]), r"x\[1\] is nan"),
         (lambda: poisson_rate([2, 0], prior="log-flat"), r"n\[1\] is 0.*improper"),
         (lambda: poisson_rate(2, 1, 0.5, "log-flat"), "background is 0.5.*improper"),
         (lambda: poisson_rate(2, 1, -1), "background is -1"),
-        (lambda: poisson_rate(2, bounds=(3, 1)), "low < high"),
+        (lambda: poisson_rate(2, bounds=(3, 1)), "the lower first"),
         (lambda: poisson_rate(2, prior=Uniform(-3, -1)), "allows no rate"),
         (lambda: poisson_rate(2, prior="log-flat", bounds=(0, 9)).log_evidence(), "improper prior"),
         (lambda: poisson_rate(2, prior=poisson_rate(1, 1, 2)), "conjugate"),

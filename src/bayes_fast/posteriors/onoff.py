@@ -11,11 +11,12 @@ from bayes_fast._arrays import FloatArray, as_counts, as_within
 from bayes_fast.likelihoods.onoff import ALPHA_RANGE, NAMED_PRIORS, check_background
 from bayes_fast.posteriors.base import Posterior, Values, common_shape, plain
 from bayes_fast.posteriors.conventional import li_ma_significance, subtract_background
+from bayes_fast.posteriors.numerical import NumericalPosterior
 from bayes_fast.posteriors.poisson import PoissonRate, chosen_prior
-from bayes_fast.posteriors.rate import EXPOSURE_RANGE, RatePosterior
-from bayes_fast.posteriors.rate_numerical import reweighted
+from bayes_fast.posteriors.rate import EXPOSURE_RANGE, ONE, ZERO, RatePosterior, log_poisson
+from bayes_fast.posteriors.rate_numerical import NumericalRate, reweighted
 from bayes_fast.posteriors.rate_prior import Bounds, PowerPrior
-from bayes_fast.posteriors.stacked import StackedPosterior
+from bayes_fast.posteriors.stacked import stack
 from bayes_fast.priors import Gamma, PriorLike
 
 MOST_COEFFICIENTS = 20_000_000
@@ -66,11 +67,11 @@ class _Conventional:
 
     def subtraction(self) -> tuple[Values, Values]:
         """Return the rate (n_on - alpha n_off) / exposure, which may be negative, and its sigma."""
-        return subtract_background(*self._data)
+        return subtract_background(*np.broadcast_arrays(*self._data))
 
     def significance(self) -> Values:
         """Return Li & Ma's significance in sigma, negative for a deficit."""
-        return li_ma_significance(*self._data[:3])
+        return li_ma_significance(*np.broadcast_arrays(*self._data)[:3])
 
 
 class OnOffRate(RatePosterior, _Conventional):
@@ -102,7 +103,9 @@ class OnOffRate(RatePosterior, _Conventional):
 
     def background(self) -> Posterior:
         """Return the posterior of the background's rate in the on region, alpha b / exposure."""
-        self._require_unbounded("the background's posterior")
+        if self._is_bounded:
+            sources = np.broadcast(*self._columns, self._exposure)
+            return stack((_bounded_background(self._prior.family, *x) for x in sources), self.shape)
         # The two parts of the on counts swap roles.
         n_on, r, scale, shape, rate = self._columns[:5]
         with np.errstate(divide="ignore"):
@@ -120,7 +123,8 @@ class OnOffRate(RatePosterior, _Conventional):
         The last axis is i, up to the largest n_on. The posterior of rate times exposure is the sum
         of C_i Gamma(i + the prior's shape, 1 + the prior's rate / exposure).
         """
-        self._require_unbounded("the mixture of gammas")
+        if self._is_bounded:
+            raise ValueError("the C_i need a flat, Jeffreys or Gamma prior without bounds")
         n, r, scale, shape, rate = (
             np.broadcast_to(x, self.shape)[..., None] for x in self._columns[:5]
         )
@@ -140,12 +144,12 @@ class OnOffRate(RatePosterior, _Conventional):
         weights /= weights.sum(axis=-1, keepdims=True)
         return weights
 
-    def _require_unbounded(self, subject: str) -> None:
-        if self._prior.low > 0 or self._prior.high < math.inf:
-            raise ValueError(f"{subject} needs a flat, Jeffreys or Gamma prior without bounds")
+    @property
+    def _is_bounded(self) -> bool:
+        return self._prior.low > 0 or self._prior.high < math.inf
 
 
-class NumericalOnOffRate(StackedPosterior, _Conventional):
+class NumericalOnOffRate(NumericalRate, _Conventional):
     """The posterior that `onoff_rate` returns under a prior of any other form."""
 
     def __init__(
@@ -165,6 +169,34 @@ class NumericalOnOffRate(StackedPosterior, _Conventional):
         raise ValueError(
             "an on/off measurement has a log_bayes_factor(), but no evidence of its own"
         )
+
+
+def _bounded_background(family: float, *fields: float) -> Posterior:
+    """Integrate numerically over a background, at each value of which the source is compiled."""
+    n, r, scale, shape, rate, low, high, exposure = map(float, fields)
+    prior = PowerPrior(shape, rate, low, high, family)
+    from_off = RatePosterior(ZERO, ZERO, ZERO, np.array(exposure / scale), PowerPrior(r, family=r))
+    peaks = np.array([r * scale, max(n - low, 0), max(n - high, 0)]) / exposure
+    return NumericalPosterior(
+        partial(_log_joint, from_off, np.array(n), exposure, prior),
+        None,
+        peaks=peaks,
+        widths=np.sqrt([r * scale**2, n + 1, n + 1]) / exposure,
+        support=(0, math.inf),
+        parameter="background rate",
+    )
+
+
+def _log_joint(
+    from_off: Posterior, n: FloatArray, exposure: float, prior: PowerPrior, x: FloatArray
+) -> FloatArray:
+    # Far beyond any counts, the factor from the off counts is all that matters.
+    background = np.minimum(x * exposure, 1e30)
+    source, log_width, _ = RatePosterior(n, ZERO, background, ONE, prior)._summary("evidence")
+    log_prior = (prior.shape - 1) * np.log(source) - prior.rate * source
+    return np.asarray(
+        from_off.logpdf(x) + log_poisson(n, source + background) + log_prior + log_width
+    )
 
 
 def _background_prior(background: str | Gamma) -> Gamma:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,18 @@ from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import MAX_COUNTS, FloatArray, as_counts, as_within, require
 from bayes_fast.posteriors.base import Posterior, Values, common_shape, plain
-from bayes_fast.posteriors.rate import EXPOSURE_RANGE, ONE, ZERO, RatePosterior, log_power_law
-from bayes_fast.posteriors.rate_numerical import reweighted
-from bayes_fast.posteriors.rate_prior import NAMED, Bounds, PowerPrior, rate_prior
-from bayes_fast.posteriors.stacked import StackedPosterior
+from bayes_fast.posteriors.predicted_counts import PredictedCounts
+from bayes_fast.posteriors.rate import (
+    EXPOSURE_RANGE,
+    ONE,
+    ZERO,
+    RatePosterior,
+    log_poisson,
+    log_power_law,
+)
+from bayes_fast.posteriors.rate_numerical import NumericalRate, reweighted
+from bayes_fast.posteriors.rate_prior import Bounds, PowerPrior, rate_prior
 from bayes_fast.priors import Gamma, PriorLike
-
-MOST_SUMMED_COUNTS = 1_000_000
 
 
 def poisson_rate(
@@ -47,6 +53,8 @@ def poisson_rate(
     if not isinstance(chosen, PowerPrior):
         members = reweighted(_flat, (n, exposure, background), chosen, bounds)
         return NumericalPoissonRate(n, background, members, shape)
+    if np.ndim(chosen.shape):
+        common_shape(data=np.broadcast_to(0.0, shape), prior=np.asarray(chosen.shape))
     is_jeffreys = isinstance(prior, str) and prior == "jeffreys"
     return PoissonRate(n, exposure, background, chosen, is_jeffreys, workers)
 
@@ -98,11 +106,14 @@ class PoissonRate(RatePosterior):
             gain = np.where(self._n > 0, self._n * np.log1p(counts / self._background), 0)
         return plain(gain - counts + log_occam)
 
-    def predictive(self, exposure: ArrayLike = 1) -> "PredictedCounts":
+    def predictive(self, exposure: ArrayLike = 1) -> PredictedCounts:
         """Return the distribution of the counts in a further `exposure`, background included."""
         further = as_within("exposure", exposure, *EXPOSURE_RANGE).copy()
         self._broadcast("exposure", further.shape)
-        return PredictedCounts(self, further)
+        background = np.asarray(self._background / self._exposure * further)
+        return PredictedCounts(
+            self, partial(self._updated, further, background), further, background
+        )
 
     def as_prior(self) -> Gamma:
         """Return the `Gamma` that one unbounded posterior without a background is."""
@@ -110,6 +121,13 @@ class PoissonRate(RatePosterior):
         if self.shape or prior.low > 0 or prior.high < math.inf:
             raise ValueError("only one unbounded posterior is a Gamma; pass it as prior= instead")
         return Gamma(float(prior.shape), float(prior.rate))
+
+    def _updated(
+        self, exposure: FloatArray, background: FloatArray, n: FloatArray
+    ) -> "PoissonRate":
+        sums = self._n + n, self._exposure + exposure, self._background + background
+        n, exposure, background = map(np.asarray, sums)
+        return PoissonRate(n, exposure, background, self._given_prior, self._is_jeffreys)
 
     def _conjugate(self) -> PowerPrior:
         require("background", self._background, self._background == 0, "0 for a conjugate prior")
@@ -129,7 +147,7 @@ class PoissonRate(RatePosterior):
         return counts, log_prior + log_width - np.log(self._exposure)
 
 
-class NumericalPoissonRate(StackedPosterior):
+class NumericalPoissonRate(NumericalRate):
     """The posterior that `poisson_rate` returns under a prior of any other form."""
 
     def __init__(
@@ -149,64 +167,6 @@ class NumericalPoissonRate(StackedPosterior):
     def log_bayes_factor(self) -> Values:
         """Return the log of the evidence for a source over that for the background alone."""
         return plain(self.log_evidence() - log_poisson(self._n, self._background))
-
-
-class PredictedCounts:
-    """The distribution of future counts, averaged over the posterior of the rate."""
-
-    def __init__(self, posterior: PoissonRate, exposure: FloatArray) -> None:
-        self._posterior, self._exposure = posterior, exposure
-        self._background = posterior._background / posterior._exposure * exposure
-
-    def logpmf(self, k: ArrayLike) -> Values:
-        """Return the log of the probability of `k` counts."""
-        k, before = as_counts("k", k), self._posterior
-        before._broadcast("k", k.shape)
-        added = (
-            before._n + k,
-            before._exposure + self._exposure,
-            before._background + self._background,
-        )
-        n, exposure, background = map(np.asarray, added)
-        after = PoissonRate(n, exposure, background, before._given_prior, before._is_jeffreys)
-        # Bayes's theorem holds at any rate. Amid the new posterior, no large terms cancel.
-        rate = np.asarray(after.mean())
-        log_likelihood = log_poisson(k, rate * self._exposure + self._background)
-        return plain(log_likelihood + before.logpdf(rate) - after.logpdf(rate))
-
-    def pmf(self, k: ArrayLike) -> Values:
-        """Return the probability of `k` counts."""
-        return plain(np.exp(self.logpmf(k)))
-
-    def cdf(self, k: ArrayLike) -> Values:
-        """Return the probability of at most `k` counts, which may be up to a million."""
-        k = as_within("k", as_counts("k", k), 0, MOST_SUMMED_COUNTS)
-        axes = np.broadcast(k, self.mean()).ndim
-        each = np.arange(k.max(initial=0) + 1).reshape(-1, *axes * [1])
-        return plain(np.minimum(1, np.sum(self.pmf(each) * (each <= k), axis=0)))
-
-    def mean(self) -> Values:
-        """Return the mean."""
-        return plain(self._posterior.mean() * self._exposure + self._background)
-
-    def var(self) -> Values:
-        """Return the variance."""
-        return plain(self.mean() + self._posterior.var() * self._exposure**2)
-
-    def std(self) -> Values:
-        """Return the standard deviation."""
-        return plain(np.sqrt(self.var()))
-
-    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Any:
-        """Return random counts. `size` is the whole shape."""
-        rng = np.random.default_rng(random_state)
-        rate = self._posterior.rvs(np.shape(self.mean()) if size is None else size, rng)
-        return rng.poisson(rate * self._exposure + self._background)
-
-
-def log_poisson(n: FloatArray, mean: ArrayLike) -> FloatArray:
-    """Return ln Poisson(n | mean), which is the density of the mean under a flat prior."""
-    return np.asarray(RatePosterior(n, ZERO, ZERO, ONE, NAMED["flat"])._logpdf(np.asarray(mean)))
 
 
 def _flat(n: float, exposure: float, background: float) -> tuple[Posterior, float]:

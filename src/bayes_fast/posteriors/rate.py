@@ -11,7 +11,7 @@ from bayes_fast._arrays import FloatArray, as_within, require
 from bayes_fast._core.compiled import RateSummariser
 from bayes_fast.likelihoods.jacobi import jacobi_rule
 from bayes_fast.posteriors.base import Posterior
-from bayes_fast.posteriors.rate_prior import PowerPrior
+from bayes_fast.posteriors.rate_prior import NAMED, PowerPrior
 from bayes_fast.posteriors.regions import hpd_regions, shortest_interval
 
 EXPOSURE_RANGE = (1e-100, 1e100)
@@ -48,9 +48,9 @@ class RatePosterior(Posterior):
         background_family: float = 1.0,
         workers: int = 1,
     ) -> None:
-        if type(workers) is not int or workers < 1:
+        if not isinstance(workers, int | np.integer) or workers < 1:
             raise ValueError(f"workers is {workers!r}, but must be a whole number from 1 up")
-        self._exposure, self._prior, self._workers = exposure, prior, workers
+        self._exposure, self._prior, self._workers = exposure, prior, int(workers)
         self._families = prior.family, background_family
         rate, low, high = ZERO, ZERO, INFINITY
         if type(prior.rate) is not float or prior.rate:
@@ -154,6 +154,11 @@ class RatePosterior(Posterior):
                 RatePosterior(ZERO, ZERO, ZERO, np.asarray(prior.rate), bare)._logpdf(x)
             )
         return log_power_law(x, np.asarray(prior.shape), prior.low, prior.high)
+
+
+def log_poisson(n: FloatArray, mean: ArrayLike) -> FloatArray:
+    """Return ln Poisson(n | mean), which is the density of the mean under a flat prior."""
+    return np.asarray(RatePosterior(n, ZERO, ZERO, ONE, NAMED["flat"])._logpdf(np.asarray(mean)))
 
 
 def log_power_law(

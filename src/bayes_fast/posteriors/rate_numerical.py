@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
@@ -9,7 +10,17 @@ from bayes_fast._arrays import FloatArray
 from bayes_fast.posteriors.base import Posterior
 from bayes_fast.posteriors.numerical import NumericalPosterior
 from bayes_fast.posteriors.rate_prior import Bounds, checked_bounds
+from bayes_fast.posteriors.stacked import StackedPosterior
 from bayes_fast.priors import Prior
+
+
+class NumericalRate(StackedPosterior):
+    """Rates under such a prior, which lack the methods that rest on the kernel."""
+
+    def _unavailable(self, *_: object, **__: object) -> NoReturn:
+        raise ValueError("this method needs a named prior, a Gamma, a Uniform or a LogUniform")
+
+    as_prior = background = coefficients = predictive = _unavailable
 
 
 def reweighted(

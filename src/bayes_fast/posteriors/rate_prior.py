@@ -8,8 +8,9 @@ import numpy as np
 from bayes_fast._arrays import FloatArray, as_within
 from bayes_fast.likelihoods.onoff import SHAPE_RANGE
 from bayes_fast.priors import Gamma, LogUniform, Prior, Uniform, as_prior
+from bayes_fast.priors._numerical import as_bounds
 
-Bounds = tuple[float, float] | None
+Bounds = tuple[float | None, float | None] | None
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ def checked_bounds(bounds: Bounds) -> tuple[float, float]:
     """Return the least and the greatest rate allowed."""
     if bounds is None:
         return 0.0, math.inf
-    ends = as_within("bounds", bounds, 0, np.inf)
-    if ends.shape != (2,) or not ends[0] < ends[1]:
-        raise ValueError(f"bounds is {bounds!r}, but must be a pair (low, high) with low < high")
-    return float(ends[0]), float(ends[1])
+    if isinstance(bounds, tuple | list) and len(bounds) == 2:
+        low, high = bounds
+        bounds = 0 if low is None else low, math.inf if high is None else high
+    return as_bounds("bounds", as_within("bounds", np.array(bounds), 0, np.inf), finite=False)
 
 
 def _as_power(prior: Prior) -> PowerPrior | Prior:

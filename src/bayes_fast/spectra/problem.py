@@ -83,7 +83,7 @@ class SpectralProblem(Problem):
         if empty.sum() >= MANY_EMPTY_POOLS and empty.mean() >= EMPTY_POOL_SHARE:
             remedy = "co-add the spectra" if self._background == "pooled" else 'use "pooled"'
             notes.append(
-                f"{empty.sum()} of the {empty.size} backgrounds that are fitted have no off counts, "
+                f"{empty.sum()} of the {empty.size} backgrounds fitted have no off counts, "
                 f"which biases a faint source low; {remedy}"
             )
         return tuple(notes)
