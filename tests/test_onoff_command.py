@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import subprocess
@@ -6,11 +7,14 @@ import sys
 
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
+from astropy.io import fits
 from astropy.table import MaskedColumn, Table
+from astropy.time import Time
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bayes_fast.cli import main, onoff_table, table_reading, table_writing
+from bayes_fast.cli import catalogue, main, onoff_table, table_fits_appending, table_reading
 
 PLAIN = "id,n_on,n_off,alpha\n007,16,9,1\n1e3,0,40,0.25\n"
 # With no on counts, the posterior is a unit exponential.
@@ -21,7 +25,7 @@ LIMIT_OF_NOTHING = np.log(10)
 def run(capsys, tmp_path, monkeypatch):
     """Run the command in an empty folder, with chunks so small that every table has several."""
     monkeypatch.chdir(tmp_path)
-    for module in (onoff_table, table_reading, table_writing):
+    for module in (catalogue, onoff_table, table_fits_appending, table_reading):
         monkeypatch.setattr(module, "CHUNK_ROWS", 2)
 
     def run(*arguments, text=None, status=0):
@@ -117,7 +121,10 @@ def test_files_as_people_save_them(run, text, options):
         (PLAIN, ["--exposure=0"], "error: exposure is 0.0"),
         ("n_on,n_off\n1,2\n", [], "give --alpha"),
         ("", [], "no header"),
-        (PLAIN + "#3,1,1,1\n", [], "rows for comments"),
+        (PLAIN + '"#3",1,1,1\n', [], "rows for comments"),
+        ("n_on,n_off,alpha,id\n1,2,1,a\n1,2,1,Total:\n", [], "row 2 (line 3): it is a total"),
+        (PLAIN + "c,1_0,1,1\n", [], "'1_0', which is not a number"),
+        (PLAIN.replace("n_off", "n_off [ct/s]"), [], "is a rate, but must be counts"),
         (PLAIN.replace("007", "é").encode("cp1252"), [], "--encoding"),
     ],
 )
@@ -136,7 +143,7 @@ def test_nothing_is_overwritten_unasked_or_by_a_failure(run, tmp_path):
 
 
 def test_formulas_are_escaped_but_not_numbers(run):
-    cells = ["=1+1", "@SUM(A1)", "-2+3", " +A1", "-1.5e3", "-12:34:56.7", "+01d02m03s", "a=b"]
+    cells = ["=1+1", "@SUM(A1)", "-2+3", " +A1", "-1.5e3", "-12:34:56.7", "+01d02m03s", "a=b", "--"]
     text = "=name,n_on,n_off\n" + "".join(f"{cell},1,1\n" for cell in cells)
     found = [row["'=name"] for row in rows(run("--alpha=1", text=text))]
     assert found == ["'" + cell for cell in cells[:4]] + cells[4:]
@@ -176,6 +183,133 @@ def test_bad_ecsv_and_fits_files_are_named(run, tmp_path):
         assert message in run("--table=in.ecsv", "--alpha=1", status=1)
     path.rename("in.fits")
     assert "as a FITS table" in run("--table=in.fits", "--alpha=1", status=1)
+
+
+def counts(size, **columns):
+    return Table(columns | {"n_on": np.arange(size), "n_off": np.arange(size)})
+
+
+def convert(run, source, target, status=0):
+    return run(f"--table={source}", f"--out={target}", "--alpha=1", status=status)
+
+
+def stored(path):
+    with fits.open(path) as hdus:
+        hdus.verify("exception")
+        return hdus[1].data.view(np.ndarray).copy()
+
+
+def test_comments_among_rows_are_skipped_with_a_note(run, tmp_path, capsys):
+    text = 'id,n_on,n_off,how\n#b,6,3,sum\n# a "comment\n"#3",1,1,sum\n"c\n#d",1,1,sum\n'
+    first = run("--alpha=1", text=text)
+    assert [row["id"] for row in rows(first)] == ["#3", "c\n#d"]
+    assert len(rows(run("--alpha=1", "--prefix=s_", text=first))) == 2
+    assert "row 3 (line 7)" in run("--alpha=1", text=text + "e,-1,1,sum\n", status=1)
+    (tmp_path / "in.csv").write_text(text)
+    assert main(["onoff", "--table=in.csv", "--alpha=1"]) == 0
+    assert "skipped (2 of them, from line 2)" in capsys.readouterr().err
+
+
+def test_compressed_text_is_named(run, tmp_path):
+    (tmp_path / "in.csv.gz").write_bytes(gzip.compress(PLAIN.encode()))
+    assert "is compressed" in run("--table=in.csv.gz", status=1)
+
+
+@pytest.mark.parametrize("source", ["in.ecsv", "in.fits"])
+def test_rates_totals_and_masks_are_not_counts(run, source):
+    table = counts(3, id=["a", "b", "c"])
+    table["n_on"].unit, table["n_off"].unit = "ct", "ct/s"
+    table.write(source)
+    assert "'n_off' is in ct / s" in convert(run, source, "out.csv", 1)
+    counts(3, id=["a", "b", "total"]).write(source, overwrite=True)
+    assert "it is a total" in convert(run, source, "out.csv", 1)
+    table["n_off"] = MaskedColumn([1, 2, 3], mask=[False, True, False])
+    table.write(source, overwrite=True, serialize_method="data_mask")
+    assert "row 2: n_off is empty" in convert(run, source, "out.csv", 1)
+
+
+def test_masks_survive_fits(run):
+    values = {
+        "bool": [True, False, True],
+        "int64": [999999, -(2**63), 1],
+        "int16": [16959, -32768, 1],
+        "int8": [63, -5, 1],
+        "uint8": [63, 0, 1],
+        "uint16": [16959, 65535, 1],
+        "uint64": [999999, 2**63 - 1, 1],
+    }
+    mask = [False, False, True]
+    table = counts(3, **{t: MaskedColumn(v, dtype=t, mask=mask) for t, v in values.items()})
+    table["small"] = np.array([-5, 0, 7], np.int8)
+    table.write("in.ecsv")
+    convert(run, "in.ecsv", "out.fits")
+    assert stored("out.fits")["bool"].tobytes() == b"TF\0"
+    run("--table=out.fits", "--out=back.ecsv", "--alpha=1", "--prefix=s_")
+    found = Table.read("back.ecsv")
+    assert all(found[name].tolist() == table[name].tolist() for name in table.colnames)
+    counts(3, big=MaskedColumn([2**63, 1, 1], dtype="u8", mask=mask)).write("big.ecsv")
+    assert "'big' has both nulls" in convert(run, "big.ecsv", "big.fits", 1)
+
+
+@pytest.mark.parametrize("source", ["in.fits", "in.fits.gz"])
+def test_fits_to_fits_keeps_bytes_and_cards(run, source):
+    hdu = fits.BinTableHDU.from_columns(
+        [
+            fits.Column("scaled", "I", null=-1, array=[4, -1, -22]),
+            fits.Column("bits", "3X", array=np.eye(3, dtype=bool)),
+            fits.Column("ra", "D", coord_type="RA---TAN", coord_ref_value=3.5, array=[1, 2, 3]),
+            fits.Column("trace", "PJ()", array=[[1], [2, 3], [4, 5, 6]]),
+            *(fits.Column(name, "J", array=[0, 1, 2]) for name in ("n_on", "n_off")),
+        ]
+    )
+    hdu.header.update(TSCAL1=0.5, TZERO1=10, OBSERVER=("me", "who looked"))
+    hdu.header.comments["TTYPE3"] = "right ascension"
+    hdu.writeto(source, checksum=True)
+    convert(run, source, "out.fits")
+    before, after = stored(source), stored("out.fits")
+    assert all(before[name].tobytes() == after[name].tobytes() for name in before.dtype.names)
+    old, new = ({c.image for c in fits.getheader(p, 1).cards} for p in (source, "out.fits"))
+    assert {card[:8].strip() for card in old - new} == {"NAXIS1", "TFIELDS", "CHECKSUM", "DATASUM"}
+    found = fits.getdata("out.fits")
+    assert found["trace"][2].tolist() == [4, 5, 6]
+    assert found["upper_limit"][0] == pytest.approx(LIMIT_OF_NOTHING)
+    convert(run, source, "out.ecsv")
+    assert Table.read("out.ecsv")["scaled"].tolist() == [12, None, -1]
+
+
+def test_fits_text_table(run):
+    columns = [fits.Column(name, "I4", array=[0, 1, 2]) for name in ("n_on", "n_off")]
+    columns.append(fits.Column("id", "I4", null="-99", array=[7, -99, 0]))
+    fits.TableHDU.from_columns(columns).writeto("in.fits")
+    convert(run, "in.fits", "out.fits")
+    assert stored("out.fits")["id"].tobytes() == stored("in.fits")["id"].tobytes()
+    assert fits.getdata("out.fits")["upper_limit"][0] == pytest.approx(LIMIT_OF_NOTHING)
+    assert [row["id"] for row in rows(run("--table=in.fits", "--alpha=1"))] == ["7", "", "0"]
+
+
+def test_ambiguous_nulls_are_copied_or_refused(run):
+    counts(2, id=MaskedColumn([1, 2], dtype="u2", mask=[False, True])).write("in.fits")
+    assert "equal to its TNULL" in convert(run, "in.fits", "out.csv", 1)
+    convert(run, "in.fits", "out.fits")
+    assert Table.read("out.fits")["id"].tolist() == [1, None]
+
+
+@pytest.mark.parametrize("method", ["formatted_value", "jd1_jd2"])
+@pytest.mark.parametrize("target", ["out.ecsv", "out.fits"])
+def test_times_and_coordinates_are_kept(run, method, target):
+    times = Time(Time(59000.123456789 + np.arange(5), format="mjd"), format="isot")
+    times.info.serialize_method["ecsv"] = method
+    places = SkyCoord(np.arange(5) / 7, -np.arange(5) / 3, unit="deg", frame="fk4", obstime=times)
+    counts(5, seen=times, pos=places).write("in.ecsv")
+    convert(run, "in.ecsv", target)
+    run(f"--table={target}", "--out=back.ecsv", "--alpha=1", "--prefix=s_")
+    table = Table.read("in.ecsv")
+    for path in target, "back.ecsv":
+        found = Table.read(path)
+        assert (found["seen"] == table["seen"]).all()
+        assert (found["pos"] == table["pos"]).all()
+        printed = rows(run(f"--table={path}", "--alpha=1", "--prefix=t_"))
+        assert [float(row["pos.dec"]) for row in printed] == places.dec.deg.tolist()
 
 
 def test_one_measurement_needs_neither_scipy_nor_astropy():

@@ -1,7 +1,8 @@
 """A user's table of sources, and how its columns are found by name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ def file_format(path: Path) -> str:
     return "ecsv" if name.endswith(".ecsv") else "csv"
 
 
+def chunks(table: Any) -> Iterator[Any]:
+    """Yield a table in slices; an empty table has one."""
+    return (table[start : start + CHUNK_ROWS] for start in range(0, len(table) or 1, CHUNK_ROWS))
+
+
 def simplified(name: str) -> str:
     """Return a column's name without case, punctuation, spaces or a unit in brackets."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name).casefold()
@@ -45,6 +51,18 @@ class Catalogue:
     lines: IndexArray | None = None
     """The line of a CSV file on which each row ends."""
     separator: str = ","
+    comment_lines: Sequence[int] = ()
+    """The lines below a CSV file's header that were skipped as comments."""
+    ambiguous: Sequence[str] = ()
+    """The columns of a FITS file in which readers disagree on which values are null."""
+
+    def require_unambiguous(self, names: Iterable[str]) -> None:
+        """Raise if it cannot be told which values of one of these columns are null."""
+        if found := [name for name in names if name in self.ambiguous]:
+            raise ValueError(
+                f"{self.path}: the unsigned column {found[0]!r} has values equal to its TNULL, "
+                "which astropy takes as null and the FITS standard does not; give it a signed type"
+            )
 
     def find(self, wanted: str) -> str | None:
         """Return the name of the column that `wanted` means, if there is one."""
@@ -61,14 +79,13 @@ class Catalogue:
     def numbers(self, name: str, decimal: str | None) -> FloatArray:
         """Return a column as floats. `decimal` is the decimal mark of text, if it was stated."""
         column = self.table[name]
-        if (
-            not isinstance(column, np.ndarray)
-            or column.ndim != 1
-            or column.dtype.kind not in "fiuSU"
-        ):
+        if column.ndim != 1 or column.dtype.kind not in "fiuSU":
             raise ValueError(f"{self.path}: the column {name!r} must hold one number in each row")
-        if np.ma.is_masked(column):
-            raise self.error(int(np.ma.getmaskarray(column).argmax()), f"{name} is empty")
+        self.require_unambiguous([name])
+        # Astropy may store a mask as a column of its own.
+        for mask in np.ma.getmaskarray(column), np.asarray(self.table.columns.get(f"{name}.mask")):
+            if mask.dtype == bool and mask.any():
+                raise self.error(int(mask.argmax()), f"{name} is empty")
         if column.dtype.kind in "fiu":
             return np.asarray(column, dtype=np.float64)
         values = np.empty(len(column))
@@ -89,8 +106,9 @@ class Catalogue:
             )
         if decimal == "comma" and "." in text:
             raise ValueError(f"is {text!r}, which has a point although --decimal is comma")
-        try:
-            return float(text.replace(",", ".") if decimal == "comma" else text)
-        except ValueError:
-            advice = "; remove thousands separators, or give --decimal comma" * ("," in text)
-            raise ValueError(f"is {text!r}, which is not a number{advice}") from None
+        # Python alone reads 1_0 as 10.
+        if "_" not in text:
+            with suppress(ValueError):
+                return float(text.replace(",", ".") if decimal == "comma" else text)
+        advice = "; remove thousands separators, or give --decimal comma" * ("," in text)
+        raise ValueError(f"is {text!r}, which is not a number{advice}")

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import sys
 from typing import Any
 
@@ -13,6 +14,13 @@ from bayes_fast.cli.catalogue import CHUNK_ROWS, Catalogue, file_format, simplif
 from bayes_fast.cli.onoff_summary import INPUTS, RATES, RESULTS, describe_priors, onoff_summary
 from bayes_fast.cli.table_reading import read_catalogue
 from bayes_fast.cli.table_writing import check_destination, write_csv, write_table
+
+_COUNT_UNIT = re.compile(r"(ct|cnt|count|ph|photon|event)s?|", re.IGNORECASE)
+# Brackets in a name may hold anything, such as an energy band, so only a rate is refused there.
+_RATE_IN_NAME = re.compile(
+    r"[(\[].*((/|\bper )\s*(k?s|sec(ond)?|min(ute)?|h|hr|hour|d|day)|s\^?-1|\b(cps|hz))\b",
+    re.IGNORECASE,
+)
 
 
 def column_option(name: str) -> str:
@@ -31,25 +39,37 @@ def run_table(options: argparse.Namespace) -> str:
     catalogue = read_catalogue(options.table, counts, options.encoding)
     columns = _input_columns(catalogue, options)
     _require_free_names(catalogue, options.prefix)
+    # FITS output copies the stored values of FITS input, and need not know which are null.
+    if not options.out or file_format(options.out) != "fits":
+        catalogue.require_unambiguous(catalogue.table.colnames)
     _add_results(catalogue, columns, options)
     if options.out:
-        escaped = write_table(catalogue.table, options.out, options.overwrite)
+        added = [options.prefix + name for name in RESULTS]
+        escaped = write_table(catalogue, added, options.out, options.overwrite)
     else:
         # The same bytes as in a file, whatever the locale and the system's line ends.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
         escaped = write_csv(catalogue.table, sys.stdout)
     if escaped:
-        note = (
+        _note(
             f"cells that a spreadsheet would run as formulas now begin with ' ({escaped} of them)"
         )
-        print(f"bayes-fast: note: {note}", file=sys.stderr)
+    if skipped := catalogue.comment_lines:
+        _note(
+            f"lines that begin with # were skipped ({len(skipped)} of them, "
+            f"from line {skipped[0]}); to keep one as a source, quote its first cell"
+        )
     if not options.out:
         return ""
     settings = f"level {options.level}, {describe_priors(options)}"
     if options.exposure is None and "exposure" not in columns:
         settings += ", in counts since there is no exposure"
     return f"wrote {len(catalogue.table)} rows to {options.out} ({settings})"
+
+
+def _note(text: str) -> None:
+    print(f"bayes-fast: note: {text}", file=sys.stderr)
 
 
 def _input_columns(catalogue: Catalogue, options: argparse.Namespace) -> dict[str, str]:
@@ -77,6 +97,11 @@ def _input_columns(catalogue: Catalogue, options: argparse.Namespace) -> dict[st
             )
     if "alpha" in columns and str(unit := _unit(catalogue, columns["alpha"]) or ""):
         raise ValueError(f"{path}: the column {columns['alpha']!r} is in {unit}, but is a ratio")
+    for column in columns["n_on"], columns["n_off"]:
+        unit = str(_unit(catalogue, column) or "")
+        if not _COUNT_UNIT.fullmatch(unit) or _RATE_IN_NAME.search(column):
+            found = f"in {unit}" if unit else "a rate"
+            raise ValueError(f"{path}: the column {column!r} is {found}, but must be counts")
     return columns
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import gc
-import warnings
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, product
@@ -12,19 +11,38 @@ from typing import Any, TextIO
 import numpy as np
 
 from bayes_fast.cli.catalogue import CHUNK_ROWS, Catalogue, file_format, matches, simplified
+from bayes_fast.cli.table_fits_reading import read_fits
+from bayes_fast.cli.table_mixins import hide_mixins, reveal_mixins
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 200
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 def read_catalogue(path: Path, required: Sequence[str], encoding: str) -> Catalogue:
     """Read a table. In a CSV file, the header is the first line with the `required` names."""
-    kind = file_format(path)
-    if kind == "fits":
-        return Catalogue(path, _read_fits(path))
+    catalogue = (
+        read_fits(path) if file_format(path) == "fits" else _read_text(path, required, encoding)
+    )
+    reveal_mixins(catalogue.table)
+    if len(table := catalogue.table) > 1 and any(map(_ends_in_total, table.itercols())):
+        raise catalogue.error(len(table) - 1, "it is a total, not a source; remove or rename it")
+    return catalogue
+
+
+def _ends_in_total(column: Any) -> bool:
+    if column.ndim > 1 or column.dtype.kind not in "SU":
+        return False
+    # A word that other rows have too, such as the method "sum", is no label.
+    return simplified(str(column[-1])) in _TOTALS and not (column[:-1] == column[-1]).any()
+
+
+def _read_text(path: Path, required: Sequence[str], encoding: str) -> Catalogue:
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
+        raise ValueError(f"{path} is compressed; unpack it first, since only .fits.gz is read so")
     try:
         with path.open(encoding=encoding, newline="") as file:
-            if kind == "ecsv":
+            if file_format(path) == "ecsv":
                 return Catalogue(path, _read_ecsv(path, file))
             return _read_csv(path, file, required)
     except UnicodeError:
@@ -34,33 +52,13 @@ def read_catalogue(path: Path, required: Sequence[str], encoding: str) -> Catalo
         ) from None
 
 
-def _read_fits(path: Path) -> Any:
-    from astropy.io import fits
-    from astropy.table import Table
-
-    with path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            with fits.open(file, memmap=False, character_as_bytes=True) as hdus:
-                tables = [h for h in hdus if isinstance(h, fits.BinTableHDU | fits.TableHDU)]
-                if len(tables) != 1:
-                    raise ValueError(f"it has {len(tables)} tables, but must have one")
-                table = Table.read(tables[0], mask_invalid=False, unit_parse_strict="silent")
-        except (OSError, ValueError, TypeError, KeyError, EOFError, fits.VerifyError) as error:
-            raise ValueError(f"cannot read {path} as a FITS table: {error}") from None
-    # They would be wrong for a file with more columns.
-    for stale in ("CHECKSUM", "DATASUM"):
-        table.meta.pop(stale, None)
-    return table
-
-
 def _read_ecsv(path: Path, file: TextIO) -> Any:
     from astropy.table import vstack
 
     records = _records(file)
     header = []
     for record in records:
-        header.append(record)
+        header.append(hide_mixins(record))
         if not record.lstrip().startswith("#"):
             break
     parts: list[Any] = []
@@ -124,12 +122,32 @@ def _read_csv(path: Path, file: TextIO, required: Sequence[str]) -> Catalogue:
     start, separator = _find_header(path, top, required)
     padded = separator == " " or f"{separator} " in top[start]
     lines = chain([top[start].lstrip("# ")], top[start + 1 :], file)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+    comments: list[int] = []
+    row_end = start
+
+    def uncommented() -> Iterator[str]:
+        for number, line in enumerate(lines, start + 1):
+            # Within a quoted cell, a line that begins with # is text.
+            if number == row_end + 1 and line.lstrip(" ").startswith("#"):
+                comments.append(number)
+                yield "\n"
+            else:
+                yield line
+
+    reader = csv.reader(uncommented(), delimiter=separator, skipinitialspace=padded, strict=True)
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        nonlocal row_end
+        for row in reader:
+            row_end = start + reader.line_num
+            if "".join(row).strip():
+                yield row_end, row
+
+    rows = numbered()
     chunks: list[list[Any]] = []
     numbers: list[Any] = []
     try:
-        header = [name.strip() for name in next(reader)]
-        rows = ((start + reader.line_num, row) for row in reader if "".join(row).strip())
+        header = [name.strip() for name in next(rows)[1]]
         while (chunk := list(islice(rows, CHUNK_ROWS))) or not chunks:
             done = sum(map(len, numbers))
             for position, (line, row) in enumerate(chunk, done + 1):
@@ -150,10 +168,7 @@ def _read_csv(path: Path, file: TextIO, required: Sequence[str]) -> Catalogue:
             columns[name or f"column_{position}"] = column
     titles = [title for line in top[:start] if (title := line.strip(f"#\r\n\t {separator}"))]
     table = Table(columns, meta={"comments": titles} if titles else {}, copy=False)
-    catalogue = Catalogue(path, table, np.concatenate(numbers), separator)
-    if len(table) > 1 and simplified(table[-1][0]) in ("total", "totals", "grandtotal", "sum"):
-        raise catalogue.error(len(table) - 1, "it is a total, not a source; remove or rename it")
-    return catalogue
+    return Catalogue(path, table, np.concatenate(numbers), separator, comments)
 
 
 def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str]:

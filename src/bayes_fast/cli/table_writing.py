@@ -13,12 +13,15 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from bayes_fast.cli.catalogue import CHUNK_ROWS, file_format
+from bayes_fast.cli.catalogue import Catalogue, chunks, file_format
+from bayes_fast.cli.table_fits_appending import appended_parts
+from bayes_fast.cli.table_fits_writing import fits_parts
 
-_FITS_BLOCK = 2880
 _STARTS_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-# Signed numbers and declinations start like formulas, but can call nothing.
-_HARMLESS = re.compile(r"""\s*[+-](inf|[\d.,: ]*(e[+-]?\d+)?|\d[\d.: dms°'"]*)\s*""", re.IGNORECASE)
+# Signed numbers, declinations and a placeholder -- start like formulas, but can call nothing.
+_HARMLESS = re.compile(
+    r"""\s*[+-](-+|inf|[\d.,: ]*(e[+-]?\d+)?|\d[\d.: dms°'"]*)\s*""", re.IGNORECASE
+)
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -31,13 +34,19 @@ def check_destination(path: Path, overwrite: bool) -> None:
         raise ValueError(f"{path} exists; give --overwrite to replace it")
 
 
-def write_table(table: Any, path: Path, overwrite: bool) -> int:
-    """Write `table` in the format that `path` names, and return how many cells were escaped."""
-    target, kind, escaped = path.resolve(), file_format(path), 0
+def write_table(catalogue: Catalogue, added: list[str], path: Path, overwrite: bool) -> int:
+    """Write a table in the format that `path` names, and return how many cells were escaped.
+
+    The columns `added` and the last comment are what the table has gained since it was read.
+    """
+    table, target, kind, escaped = catalogue.table, path.resolve(), file_format(path), 0
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayes-fast-") as folder:
         draft = Path(folder) / path.name
-        if kind == "fits":
-            _write_fits(table, draft)
+        if kind == file_format(catalogue.path) == "fits":
+            results = type(table)([table[name] for name in added], copy=False)
+            _write_fits(appended_parts(catalogue.path, results, table.meta["comments"][-1]), draft)
+        elif kind == "fits":
+            _write_fits(fits_parts(table), draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 if kind == "ecsv":
@@ -53,14 +62,16 @@ def write_table(table: Any, path: Path, overwrite: bool) -> int:
 def write_csv(table: Any, file: TextIO) -> int:
     """Write `table` as CSV, and return how many cells were escaped."""
     for column in table.itercols():
-        if not isinstance(column, np.ndarray) or column.ndim > 1 or column.dtype.kind in "OV":
+        if column.ndim > 1 or column.dtype.kind in "OV":
             raise ValueError(
                 f"CSV cannot hold the column {column.info.name!r}; give --out with .ecsv or .fits"
             )
     writer = csv.writer(file, lineterminator="\r\n")
+    # Unquoted, a first cell that begins with # would be read back as a comment.
+    quoting = csv.writer(file, lineterminator="\r\n", quoting=csv.QUOTE_ALL)
     header, escaped = _without_formulas(table.colnames)
     writer.writerow(header)
-    for chunk in _chunks(table):
+    for chunk in chunks(table):
         columns = []
         for column in chunk.itercols():
             cells = _cells(column)
@@ -68,13 +79,10 @@ def write_csv(table: Any, file: TextIO) -> int:
                 cells, count = _without_formulas(cells)
                 escaped += count
             columns.append(cells)
-        writer.writerows(zip(*columns, strict=True))
+        for row in zip(*columns, strict=True):
+            (quoting if row[0].lstrip(" ").startswith("#") else writer).writerow(row)
     file.flush()
     return escaped
-
-
-def _chunks(table: Any) -> Iterator[Any]:
-    return (table[start : start + CHUNK_ROWS] for start in range(0, len(table) or 1, CHUNK_ROWS))
 
 
 def _cells(column: Any) -> list[str]:
@@ -92,14 +100,14 @@ def _without_formulas(cells: list[str]) -> tuple[list[str], int]:
 
 def _write_ecsv(table: Any, file: TextIO) -> None:
     name, first = table.colnames[0], table.columns[0]
-    if isinstance(first, np.ndarray) and first.dtype.kind in "SU":
+    if first.dtype.kind in "SU":
         mark: Any = b"#" if first.dtype.kind == "S" else "#"
         if name.startswith("#") or np.char.startswith(np.char.lstrip(first), mark).any():
             raise ValueError(
                 f"ECSV would take rows for comments, since the first column, {name!r}, has text "
                 "that begins with #; give --out with .csv or .fits"
             )
-    for number, chunk in enumerate(_chunks(table)):
+    for number, chunk in enumerate(chunks(table)):
         text = io.StringIO(newline="")
         chunk.write(text, format="ascii.ecsv")
         text.seek(0)
@@ -111,43 +119,15 @@ def _write_ecsv(table: Any, file: TextIO) -> None:
         gc.collect()
 
 
-def _fits_parts(table: Any) -> Iterator[bytes]:
-    """Yield a FITS file a chunk at a time, because astropy makes two copies of what it writes."""
-    from astropy.io import fits
-
-    for number, chunk in enumerate(_chunks(table)):
-        chunk.write(buffer := io.BytesIO(), format="fits")
-        content = buffer.getvalue()
-        with fits.open(io.BytesIO(content)) as hdus:
-            header, places = hdus[1].header, hdus[1].fileinfo()
-        if not number:
-            header["NAXIS2"] = len(table)
-            yield content[: places["hdrLoc"]] + header.tostring().encode()
-        yield content[places["datLoc"] :][: header["NAXIS1"] * len(chunk)]
-    yield bytes(-header["NAXIS1"] * len(table) % _FITS_BLOCK)
-
-
-def _write_fits(table: Any, path: Path) -> None:
+def _write_fits(parts: Iterator[bytes], path: Path) -> None:
     from astropy.io.fits import VerifyError
     from astropy.io.fits.verify import VerifyWarning
 
-    for name, column in table.columns.items():
-        if isinstance(column, np.ndarray) and column.dtype.kind in "SU":
-            code = np.uint8 if column.dtype.kind == "S" else np.uint32
-            if np.ascontiguousarray(column).view(code).max(initial=0) > 127:
-                raise ValueError(
-                    f"FITS holds only ASCII text, unlike the column {name!r}; "
-                    "give --out with .ecsv or .csv"
-                )
     try:
         with warnings.catch_warnings():
             # These are about long keywords and unusual names, which are written all the same.
             warnings.simplefilter("ignore", VerifyWarning)
-            # Arrays of varying length share one heap, so they cannot be written in parts.
-            if any(getattr(column, "dtype", None) == "O" for column in table.itercols()):
-                table.write(path, format="fits")
-            else:
-                with gzip.open(path, "wb") if path.suffix == ".gz" else path.open("wb") as file:
-                    file.writelines(_fits_parts(table))
+            with gzip.open(path, "wb") if path.suffix == ".gz" else path.open("wb") as file:
+                file.writelines(parts)
     except (ValueError, TypeError, VerifyError) as error:
         raise ValueError(f"FITS cannot hold this table: {error}; try --out with .ecsv") from None

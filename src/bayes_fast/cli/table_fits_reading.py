@@ -1,0 +1,82 @@
+"""Reading the one table of a FITS file, with its nulls."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_fast.cli.catalogue import Catalogue
+from bayes_fast.cli.table_mixins import hide_mixins
+
+CHECKSUMS = ("CHECKSUM", "DATASUM")
+"""Keywords that would be wrong for a table with more columns."""
+
+
+@contextmanager
+def open_table(path: Path) -> Iterator[Any]:
+    """Open a FITS file and yield the HDU of its table."""
+    from astropy.io import fits
+
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with fits.open(file, memmap=False, character_as_bytes=True) as hdus:
+            tables = [h for h in hdus if isinstance(h, fits.BinTableHDU | fits.TableHDU)]
+            if len(tables) != 1:
+                raise ValueError(f"it has {len(tables)} tables, but must have one")
+            yield tables[0]
+
+
+def read_fits(path: Path) -> Catalogue:
+    """Read a FITS table, in which every null is masked."""
+    from astropy.io.fits import VerifyError
+
+    try:
+        return _read(path)
+    except (OSError, ValueError, TypeError, KeyError, EOFError, VerifyError) as error:
+        raise ValueError(f"cannot read {path} as a FITS table: {error}") from None
+
+
+def _read(path: Path) -> Catalogue:
+    from astropy.table import MaskedColumn, Table
+
+    ambiguous = []
+    with open_table(path) as hdu:
+        for card in hdu.header.cards:
+            if card.keyword == "COMMENT" and (hidden := hide_mixins(card.value)) != card.value:
+                card.value = hidden
+        masks = {f.name: _nulls(f, hdu.data.view(np.ndarray)[f.name]) for f in hdu.columns}
+        for field in hdu.columns:
+            # Astropy needs a text table's TNULL to parse a column, but then fails to mask by it.
+            if field.ascii and field.null is not None:
+                hdu.data.field(field.name)
+                field.null = None
+        table = Table.read(hdu, mask_invalid=False, unit_parse_strict="silent")
+    for name, mask in masks.items():
+        if mask is None:
+            continue
+        column = table[name]
+        nulls = mask.reshape(column.shape)
+        # Astropy writes the TNULL of unsigned integers after scaling, against the standard.
+        if column.dtype.kind == "u" and (np.ma.getmaskarray(column) & ~nulls).any():
+            ambiguous.append(name)
+        if np.ma.isMaskedArray(column) or nulls.any():
+            masked = MaskedColumn(column, copy=False)
+            masked.mask = nulls
+            table.replace_column(name, masked, copy=False)
+    for stale in CHECKSUMS:
+        table.meta.pop(stale, None)
+    return Catalogue(path, table, ambiguous=ambiguous)
+
+
+def _nulls(field: Any, stored: Any) -> Any:
+    """Return where a column is null, from its values as stored; None if it marks no nulls."""
+    if field.format.format == "L":
+        return stored.view(np.uint8) == 0
+    if field.null is None or field.format.format in "PQ":
+        return None
+    if field.ascii:
+        return np.char.strip(stored) == str(field.null).strip().encode()
+    return stored == field.null
