@@ -200,11 +200,12 @@ def stored(path):
 
 
 def test_comments_among_rows_are_skipped_with_a_note(run, tmp_path, capsys):
-    text = 'id,n_on,n_off,how\n#b,6,3,sum\n# a "comment\n"#3",1,1,sum\n"c\n#d",1,1,sum\n'
+    text = 'id,n_on,n_off,how\n# night 2\n# a "comment\n"#3",1,1,sum\n"c\n#d",1,1,sum\n'
     first = run("--alpha=1", text=text)
     assert [row["id"] for row in rows(first)] == ["#3", "c\n#d"]
     assert len(rows(run("--alpha=1", "--prefix=s_", text=first))) == 2
     assert "row 3 (line 7)" in run("--alpha=1", text=text + "e,-1,1,sum\n", status=1)
+    assert "line 7 begins with #" in run("--alpha=1", text=text + "#4,6,3,sum\n", status=1)
     (tmp_path / "in.csv").write_text(text)
     assert main(["onoff", "--table=in.csv", "--alpha=1"]) == 0
     assert "skipped (2 of them, from line 2)" in capsys.readouterr().err

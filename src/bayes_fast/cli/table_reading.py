@@ -129,6 +129,12 @@ def _read_csv(path: Path, file: TextIO, required: Sequence[str]) -> Catalogue:
         for number, line in enumerate(lines, start + 1):
             # Within a quoted cell, a line that begins with # is text.
             if number == row_end + 1 and line.lstrip(" ").startswith("#"):
+                cells = [cell.strip("# \r\n") for cell in line.split(separator)]
+                if sum(cell.isdecimal() for cell in cells) >= len(required):
+                    raise ValueError(
+                        f"{path}, line {number} begins with # but holds counts; delete it, "
+                        "or quote its first cell if it is a source"
+                    )
                 comments.append(number)
                 yield "\n"
             else:
