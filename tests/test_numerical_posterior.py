@@ -5,8 +5,9 @@ from scipy import optimize, special, stats
 
 from bayes_fast._errors import ConvergenceError
 from bayes_fast.posteriors.cauchy import cauchy_location
-from bayes_fast.posteriors.numerical import NumericalPosterior, stack
+from bayes_fast.posteriors.numerical import NumericalPosterior
 from bayes_fast.posteriors.regions import hpd_regions
+from bayes_fast.posteriors.stacked import stack
 from bayes_fast.priors import Beta, Gamma, LogUniform, Normal, Uniform, as_prior
 
 

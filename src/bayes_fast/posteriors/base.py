@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, as_within
+from bayes_fast._numerics.results import plain
+from bayes_fast._numerics.roots import Distribution, find_quantiles
+
+__all__ = ["Posterior", "Values", "common_shape", "digits_to_resolve", "plain"]
 
 Values = Any
 """A float for one measurement and one argument; otherwise an array of their broadcast shape."""
@@ -49,6 +53,16 @@ class Posterior(ABC):
     def _hpd_regions(self, level: FloatArray) -> list[tuple[ArrayLike, ArrayLike]]:
         """One piece, unless a subclass can have several modes."""
         return [self._hpd(level)]
+
+    def _find_quantiles(
+        self,
+        below: FloatArray,
+        above: FloatArray,
+        start: ArrayLike,
+        bracket: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> FloatArray:
+        distribution = Distribution(self._support(), self._logpdf, self._logcdf, self._logsf)
+        return find_quantiles(distribution, below, above, start, bracket)
 
     def support(self) -> tuple[Values, Values]:
         """Return the least and the greatest possible values."""
@@ -157,6 +171,10 @@ class Posterior(ABC):
         mode, low, high = (f"{value:.{digits}g}" for value in (self.mode(), low, high))
         return f"<{heading}: mode {mode}, shortest 90% interval {low} to {high}>"
 
+    def _require_one_measurement(self) -> None:
+        if self.shape:
+            raise ValueError(f"a prior is one distribution, but this result has shape {self.shape}")
+
     def _argument(self, name: str, values: ArrayLike, low: float, high: float) -> FloatArray:
         array = as_within(name, values, low, high)
         if array.ndim:
@@ -170,12 +188,6 @@ class Posterior(ABC):
             raise ValueError(
                 f"{name} has shape {shape}, which does not broadcast with {self.shape}"
             ) from None
-
-
-def plain(values: ArrayLike) -> Values:
-    """Return a float for a scalar, and an array otherwise."""
-    array = np.asarray(values, dtype=np.float64)
-    return array if array.ndim else float(array)
 
 
 def digits_to_resolve(low: float, high: float) -> int:

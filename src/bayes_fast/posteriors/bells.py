@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, frozen
+from bayes_fast._numerics.elementary import log_from_smaller, patched, unit_integral
 from bayes_fast.posteriors.base import Posterior
-from bayes_fast.posteriors.elementary import log_from_smaller, patched, unit_integral
-from bayes_fast.posteriors.roots import find_quantiles
 
 
 class CutBell(Posterior):
@@ -78,7 +77,7 @@ class CutBell(Posterior):
         is_left = (below < left) | (right == 0)
         step = self._width * self._step_for_tail(np.where(is_left, below / left, above / right))
         start = np.clip(self._peak + np.where(is_left, -step, step), self._low, self._high)
-        return find_quantiles(self, below, above, start)
+        return self._find_quantiles(below, above, start)
 
     @np.errstate(all="ignore")
     def _hpd(self, level: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, as_counts, frozen, require
-from bayes_fast.posteriors.base import Posterior, Values, common_shape, plain
-from bayes_fast.posteriors.beta_functions import log_beta_density, log_beta_tail
-from bayes_fast.posteriors.numerical import NumericalPosterior, stack
+from bayes_fast._numerics.beta_functions import beta_quantile, log_beta_density, log_beta_tail
+from bayes_fast._numerics.results import plain
+from bayes_fast.posteriors.base import Posterior, Values, common_shape
+from bayes_fast.posteriors.numerical import NumericalPosterior
 from bayes_fast.posteriors.regions import hpd_regions, shortest_interval
-from bayes_fast.posteriors.roots import find_quantiles
+from bayes_fast.posteriors.stacked import stack
 from bayes_fast.priors import Beta, Prior, PriorLike, Uniform, as_prior
 
 _NAMED_PRIORS = {"flat": Beta(1, 1), "jeffreys": Beta(0.5, 0.5)}
@@ -62,6 +63,11 @@ class BetaPosterior(Posterior):
         """Return the log of the probability that the prior gave to `k` successes in `n` trials."""
         return plain(log_beta_binomial(self._k, self._n, self._prior_a, self._prior_b))
 
+    def as_prior(self) -> Beta:
+        """Return this posterior, of one measurement, as a prior for any other analysis."""
+        self._require_one_measurement()
+        return Beta(self.a, self.b)
+
     def predictive(self, trials: ArrayLike = 1) -> Any:
         """Return the distribution of successes in the next `trials`, as a frozen SciPy one."""
         from bayes_fast.posteriors.beta_binomial import beta_binomial
@@ -83,15 +89,10 @@ class BetaPosterior(Posterior):
         return log_beta_tail(self._a, self._b, x, upper=True)
 
     def _ppf(self, q: FloatArray) -> FloatArray:
-        from scipy.special import betaincinv
-
-        # SciPy's inverses are only a start: at a = 1000, b = 1e9 they are many sigma out.
-        return find_quantiles(self, q, 1 - q, betaincinv(self._a, self._b, q))
+        return beta_quantile(self._a, self._b, q, upper=False)
 
     def _isf(self, q: FloatArray) -> FloatArray:
-        from scipy.special import betainccinv
-
-        return find_quantiles(self, 1 - q, q, betainccinv(self._a, self._b, q))
+        return beta_quantile(self._a, self._b, q, upper=True)
 
     def _mean(self) -> FloatArray:
         return self._a / (self._a + self._b)

@@ -23,7 +23,8 @@ from bayes_fast.posteriors.normal_data import (
 )
 from bayes_fast.posteriors.normal_gaussian import NormalPosterior
 from bayes_fast.posteriors.normal_student import StudentPosterior
-from bayes_fast.posteriors.numerical import NumericalPosterior, stack
+from bayes_fast.posteriors.numerical import NumericalPosterior
+from bayes_fast.posteriors.stacked import stack
 from bayes_fast.priors import Normal, Prior, PriorLike, Uniform
 
 MeanPrior = str | PriorLike | NormalPosterior | StudentPosterior

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, frozen
-from bayes_fast.posteriors.base import Values, plain
+from bayes_fast._numerics.elementary import unit_integral
+from bayes_fast._numerics.results import plain
+from bayes_fast.posteriors.base import Values
 from bayes_fast.posteriors.bells import CutBell
-from bayes_fast.posteriors.elementary import unit_integral
+from bayes_fast.priors import Normal
 
 # Where the log density has fallen this far, nothing is left of the first two moments.
 _NEGLIGIBLE_FALL = 42.0
@@ -42,6 +44,11 @@ class NormalPosterior(CutBell):
         if self._log_evidence is None:
             raise ValueError("there is no evidence under an improper prior; use Normal or Uniform")
         return plain(self._log_evidence.copy())
+
+    def as_prior(self) -> Normal:
+        """Return this posterior, of one measurement, as a prior for any other analysis."""
+        self._require_one_measurement()
+        return Normal(float(self._centre), float(self._width), *self.support())
 
     @staticmethod
     def _fall(z: FloatArray, step: FloatArray, *form: FloatArray) -> FloatArray:

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from bayes_fast._arrays import FloatArray, frozen, require
+from bayes_fast._numerics.elementary import log_from_smaller, log_gamma_kernel, log_half_step
 from bayes_fast.posteriors.base import Posterior
-from bayes_fast.posteriors.elementary import log_from_smaller, log_gamma_kernel, log_half_step
-from bayes_fast.posteriors.numerical import NumericalPosterior, stack
+from bayes_fast.posteriors.numerical import NumericalPosterior
 from bayes_fast.posteriors.regions import shortest_interval
-from bayes_fast.posteriors.roots import find_quantiles
-from bayes_fast.special import log_gammainc, log_gammaincc
+from bayes_fast.posteriors.stacked import stack
+from bayes_fast.special import gammainccinv, gammaincinv, log_gammainc, log_gammaincc
 
 
 def sigma_posterior(scatter: FloatArray, count: FloatArray, clearance: FloatArray) -> Posterior:
@@ -61,14 +61,10 @@ class SigmaPosterior(Posterior):
         return np.where(x > 0, self._half * (self._sample_std / x) ** 2, np.inf)
 
     def _ppf(self, q: FloatArray) -> FloatArray:
-        from scipy.special import gammainccinv
-
-        return find_quantiles(self, q, 1 - q, self._sigma(gammainccinv(self._half, q)))
+        return self._find_quantiles(q, 1 - q, self._sigma(gammainccinv(self._half, q)))
 
     def _isf(self, q: FloatArray) -> FloatArray:
-        from scipy.special import gammaincinv
-
-        return find_quantiles(self, 1 - q, q, self._sigma(gammaincinv(self._half, q)))
+        return self._find_quantiles(1 - q, q, self._sigma(gammaincinv(self._half, q)))
 
     @np.errstate(all="ignore")
     def _sigma(self, gamma_variable: FloatArray) -> FloatArray:

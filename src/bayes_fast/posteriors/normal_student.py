@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, frozen, require
-from bayes_fast.posteriors.base import Posterior, Values, plain
-from bayes_fast.posteriors.bells import CutBell
-from bayes_fast.posteriors.elementary import (
+from bayes_fast._numerics.elementary import (
     LOG_ROOT_TAU,
     exponential_average,
     log_half_step,
     patched,
 )
+from bayes_fast._numerics.results import plain
+from bayes_fast.posteriors.base import Posterior, Values
+from bayes_fast.posteriors.bells import CutBell
 from bayes_fast.posteriors.normal_sigma import sigma_posterior
 
 # Once (dof / 2) ln(1 + z^2 / dof) is this large, a tail is smooth enough for Laguerre's rule.

@@ -12,11 +12,7 @@ from bayes_fast.posteriors.base import Posterior
 from bayes_fast.posteriors.landmarks import mesh, turning_points
 from bayes_fast.posteriors.quadrature import DivergenceError, Integral
 from bayes_fast.posteriors.regions import hpd_regions, shortest_interval
-from bayes_fast.posteriors.roots import find_quantiles
-from bayes_fast.posteriors.stacked import stack
 from bayes_fast.priors import Prior
-
-__all__ = ["NumericalPosterior", "stack"]
 
 _PRIOR_QUANTILES = np.array([0.001, 0.02, 0.16, 0.33, 0.5, 0.67, 0.84, 0.98, 0.999])
 
@@ -139,7 +135,7 @@ class NumericalPosterior(Posterior):
         panel = np.where(below <= above, from_below, from_above)
         edges = np.concatenate([self._ends[:1], integral.edges, self._ends[1:]])
         low, high = edges[panel], edges[panel + 1]
-        return find_quantiles(self, below, above, low / 2 + high / 2, (low, high))
+        return self._find_quantiles(below, above, low / 2 + high / 2, (low, high))
 
     def _mean(self) -> float:
         median = self.median()

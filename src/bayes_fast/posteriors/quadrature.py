@@ -1,12 +1,12 @@
 """Integrals of a function given by its logarithm, each to a relative accuracy however small."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
 from bayes_fast._arrays import FloatArray
 from bayes_fast._errors import ConvergenceError
+from bayes_fast._numerics.lobatto import lobatto_rule
 
 LogFunction = Callable[[FloatArray], FloatArray]
 
@@ -110,7 +110,7 @@ class Integral:
         return totals, np.concatenate(cuts)
 
     def _rule(self, low: FloatArray, high: FloatArray) -> FloatArray:
-        nodes, weights = _lobatto()
+        nodes, weights = lobatto_rule(_NODES)
         start, length = low[..., None], (high - low)[..., None]
         x = start + length * nodes
         values = self.log_function(x)
@@ -120,13 +120,3 @@ class Integral:
                 values = values + (power - 1) * np.log1p((length * nodes - (x - start)) / (x - end))
         top = np.nan_to_num(values.max(axis=-1), neginf=0)
         return np.asarray(top + np.log(np.exp(values - top[..., None]) @ weights * (high - low)))
-
-
-@cache
-def _lobatto() -> tuple[FloatArray, FloatArray]:
-    """Return a rule on (0, 1) that includes the ends, so that it sees mass piled up against one."""
-    from scipy.special import eval_legendre, roots_jacobi
-
-    nodes = np.concatenate([[-1], roots_jacobi(_NODES - 2, 1, 1)[0], [1]])
-    weights = eval_legendre(_NODES - 1, nodes) ** -2.0
-    return (nodes + 1) / 2, weights / weights.sum()

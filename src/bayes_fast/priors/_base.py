@@ -3,12 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, as_floats, as_within, require
+from bayes_fast._numerics.results import plain
 
 Values = TypeVar("Values", float, FloatArray)
 
@@ -34,7 +35,7 @@ class Prior(ABC):
     def logpdf(self, x: float) -> float: ...
     @overload
     def logpdf(self, x: ArrayLike) -> FloatArray: ...
-    def logpdf(self, x: ArrayLike) -> float | FloatArray:
+    def logpdf(self, x: ArrayLike) -> Any:
         """Return the log density, which is -inf outside the support."""
         low, high = self.support
         # Samplers ask for one point at a time, where NumPy's overhead would be most of the cost.
@@ -43,27 +44,27 @@ class Prior(ABC):
         values = _as_numbers(x)
         inside = (values >= low) & (values <= high) & np.isfinite(values)
         with np.errstate(all="ignore"):
-            return _unwrap(np.where(inside, self._logpdf(values, np.log), -np.inf))
+            return plain(np.where(inside, self._logpdf(values, np.log), -np.inf))
 
     @overload
     def cdf(self, x: float) -> float: ...
     @overload
     def cdf(self, x: ArrayLike) -> FloatArray: ...
-    def cdf(self, x: ArrayLike) -> float | FloatArray:
+    def cdf(self, x: ArrayLike) -> Any:
         """Return the probability of a value no greater than `x`."""
         self._require_proper()
         with np.errstate(over="ignore"):
             probability = self._cdf(np.clip(_as_numbers(x), *self.support))
-        return _unwrap(np.clip(probability, 0, 1))
+        return plain(np.clip(probability, 0, 1))
 
     @overload
     def ppf(self, q: float) -> float: ...
     @overload
     def ppf(self, q: ArrayLike) -> FloatArray: ...
-    def ppf(self, q: ArrayLike) -> float | FloatArray:
+    def ppf(self, q: ArrayLike) -> Any:
         """Return the value that has probability `q` below it."""
         self._require_proper()
-        return _unwrap(np.clip(self._ppf(as_within("q", q, 0, 1)), *self.support))
+        return plain(np.clip(self._ppf(as_within("q", q, 0, 1)), *self.support))
 
     def to_natural(self, x: FloatArray) -> FloatArray:
         """Return the natural coordinate of values within the support."""
@@ -96,7 +97,3 @@ def _as_numbers(x: ArrayLike) -> FloatArray:
     values = as_floats("x", x)
     require("x", values, ~np.isnan(values), "a number")
     return values
-
-
-def _unwrap(values: FloatArray) -> float | FloatArray:
-    return values if values.ndim else float(values)

@@ -5,19 +5,33 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bayes_fast._arrays import FloatArray, as_floats, require
+from bayes_fast._numerics.beta_functions import (
+    beta_quantile,
+    log_beta_density,
+    log_beta_tail,
+    log_logit_density,
+)
+from bayes_fast._numerics.elementary import log_gamma_kernel
+from bayes_fast._numerics.results import plain
 from bayes_fast.priors._base import Prior, Values
+from bayes_fast.special import gammaincinv, log_gammainc
 
 _ABOVE_ZERO = sys.float_info.min
 _BELOW_ONE = math.nextafter(1, 0)
+# Above this shape, the terms of the quick formula for a log density cancel to worse than 1e-10.
+_LARGE_SHAPE = 1e4
 
 
 @dataclass(frozen=True)
 class _Family(Prior):
-    """A prior whose fields are all floats, finite unless that is their default."""
+    """A prior whose fields are all floats, finite unless they are listed as open ends."""
+
+    _open_ends: ClassVar[dict[str, float]] = {}
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -25,7 +39,12 @@ class _Family(Prior):
             value = as_floats(label, getattr(self, field.name))
             if value.ndim:
                 raise TypeError(f"{label} must be one number, not an array of shape {value.shape}")
-            require(label, value, np.isfinite(value) | (value == field.default), "finite")
+            require(
+                label,
+                value,
+                np.isfinite(value) | (value == self._open_ends.get(field.name)),
+                "finite",
+            )
             object.__setattr__(self, field.name, float(value))
 
     def _require(self, name: str, valid: bool, rule: str) -> None:
@@ -41,7 +60,8 @@ class _Interval(_Family):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("high", self.high > self.low, f"above low, which is {self.low!r}")
-        self._require("high", self.high - self.low < math.inf, "a finite distance from low")
+        if self.high < math.inf:
+            self._require("high", self.high - self.low < math.inf, "a finite distance from low")
 
     @property
     def support(self) -> tuple[float, float]:
@@ -103,6 +123,7 @@ class Normal(_Family):
     sigma: float
     low: float = -math.inf
     high: float = math.inf
+    _open_ends: ClassVar[dict[str, float]] = {"low": -math.inf, "high": math.inf}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -196,21 +217,38 @@ class Gamma(_Family):
         return np.clip(np.exp(z), _ABOVE_ZERO, sys.float_info.max)
 
     def natural_logpdf(self, z: FloatArray) -> FloatArray:
+        if self._is_narrow:
+            log_ratio = z + math.log(self.rate / self.shape)
+            with np.errstate(all="ignore"):
+                excess = self.shape * np.expm1(log_ratio)
+                return log_gamma_kernel(np.asarray(self.shape), log_ratio, excess)
         # Written in z, because a small shape puts real mass where exp(z) underflows.
         return self._log_constant + self.shape * z - self.rate * np.exp(z)
 
-    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values:
-        return self._log_constant + _log_power(x, self.shape - 1, log) - self.rate * x
+    @property
+    def _checked_shape(self) -> float:
+        rule = "from 1e-10 to 1e15 for probabilities and quantiles"
+        self._require("shape", 1e-10 <= self.shape <= 1e15, rule)
+        return self.shape
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return self.is_proper and self.shape > _LARGE_SHAPE
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Any:
+        if not self._is_narrow:
+            return self._log_constant + _log_power(x, self.shape - 1, log) - self.rate * x
+        power = np.asarray(self.shape - 1)
+        with np.errstate(all="ignore"):
+            scaled = np.minimum(self.rate * np.asarray(x), sys.float_info.max)
+            kernel = log_gamma_kernel(power, np.log(scaled) - np.log(power), scaled - power)
+        return plain(kernel + math.log(self.rate / power))
 
     def _cdf(self, x: FloatArray) -> FloatArray:
-        from scipy.special import gammainc
-
-        return np.asarray(gammainc(self.shape, self.rate * x), np.float64)
+        return np.asarray(np.exp(log_gammainc(self._checked_shape, self.rate * x)))
 
     def _ppf(self, q: FloatArray) -> FloatArray:
-        from scipy.special import gammaincinv
-
-        return np.asarray(gammaincinv(self.shape, q), np.float64) / self.rate
+        return np.asarray(gammaincinv(self._checked_shape, q) / self.rate)
 
 
 @dataclass(frozen=True)
@@ -248,22 +286,30 @@ class Beta(_Family):
     def natural_logpdf(self, z: FloatArray) -> FloatArray:
         from scipy.special import log_expit
 
+        if self._is_narrow:
+            return log_logit_density(*self._shapes, z)
         # Written in z, because a small b puts real mass where x rounds to one.
         return self._log_constant + self.a * log_expit(z) + self.b * log_expit(-z)
 
-    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Values | float:
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return max(self.a, self.b) > _LARGE_SHAPE
+
+    @property
+    def _shapes(self) -> tuple[FloatArray, FloatArray]:
+        return np.asarray(self.a), np.asarray(self.b)
+
+    def _logpdf(self, x: Values, log: Callable[[Values], Values]) -> Any:
+        if self._is_narrow:
+            return plain(log_beta_density(*self._shapes, np.asarray(x)))
         powers = _log_power(x, self.a - 1, log) + _log_power(1 - x, self.b - 1, log)
         return self._log_constant + powers
 
     def _cdf(self, x: FloatArray) -> FloatArray:
-        from scipy.special import betainc
-
-        return betainc(self.a, self.b, x)
+        return np.exp(log_beta_tail(*self._shapes, x, upper=False))
 
     def _ppf(self, q: FloatArray) -> FloatArray:
-        from scipy.special import betaincinv
-
-        return betaincinv(self.a, self.b, q)
+        return beta_quantile(*self._shapes, q, upper=False)
 
 
 def _log_power(x: Values, exponent: float, log: Callable[[Values], Values]) -> Values | float:

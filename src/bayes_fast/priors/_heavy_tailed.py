@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -115,6 +116,7 @@ class Pareto(AutoNatural, _Interval):
     """Density proportional to x^-(slope + 1) from `low` to `high`, as for a log N - log S law."""
 
     slope: float
+    _open_ends: ClassVar[dict[str, float]] = {"high": math.inf}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -135,8 +137,8 @@ class Pareto(AutoNatural, _Interval):
         return self._mass_below(x) / self._mass
 
     def _ppf(self, q: FloatArray) -> FloatArray:
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             # The uncut law's probability above x, in a form that is precise at both ends.
             above = (1 - q) + q * (self.low / self.high) ** self.slope
             logs = np.where(above < 0.5, np.log(above), np.log1p(-q * self._mass))
-        return self.low * np.exp(-logs / self.slope)
+            return self.low * np.exp(-logs / self.slope)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray, as_floats
+from bayes_fast._numerics.lobatto import lobatto_rule
 from bayes_fast.priors._base import Values
 from bayes_fast.priors._coordinates import AutoNatural, Unbounded
 
@@ -26,18 +26,9 @@ def as_bounds(name: str, bounds: ArrayLike, *, finite: bool) -> tuple[float, flo
 
 def cell_rule(left: FloatArray, right: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the nodes and weights of each cell, along a new last axis."""
-    nodes, weights = _lobatto()
+    nodes, weights = lobatto_rule(_NODES_IN_CELL)
     width = (right - left)[..., None]
     return left[..., None] + width * nodes, width * weights
-
-
-@cache
-def _lobatto() -> tuple[FloatArray, FloatArray]:
-    """Return the rule on [0, 1]. It includes the ends, so that no step can hide beside one."""
-    legendre = np.polynomial.Legendre.basis(_NODES_IN_CELL - 1)
-    nodes = np.r_[-1, legendre.deriv().roots().real, 1]
-    weights = 1 / legendre(nodes) ** 2
-    return (nodes + 1) / 2, weights / weights.sum()
 
 
 class NumericalPrior(AutoNatural):

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
@@ -20,7 +20,13 @@ class FrozenDistribution(Protocol):
     def dist(self) -> Any: ...
 
 
-PriorLike = Prior | FrozenDistribution
+class Histogram(Protocol):
+    """A `scipy.stats.rv_histogram`, which has no parameters to wait for."""
+
+    def freeze(self) -> Any: ...
+
+
+PriorLike = Prior | FrozenDistribution | Histogram
 
 
 def as_prior(value: object, name: str = "prior") -> Prior:
@@ -28,7 +34,7 @@ def as_prior(value: object, name: str = "prior") -> Prior:
     if isinstance(value, Prior):
         return value
     if is_frozen_distribution(value):
-        return ScipyPrior(value)
+        return ScipyPrior(value.freeze() if _is_histogram(value) else value)
     raise TypeError(
         f"{name} is {value!r}, but must be a Prior, such as Uniform(0, 1), "
         "or a frozen continuous scipy.stats distribution, such as lognorm(0.5)"
@@ -38,7 +44,13 @@ def as_prior(value: object, name: str = "prior") -> Prior:
 def is_frozen_distribution(value: object) -> bool:
     # Whoever holds one has imported scipy.stats already.
     stats = sys.modules.get("scipy.stats")
-    return stats is not None and isinstance(getattr(value, "dist", None), stats.rv_continuous)
+    family = value if _is_histogram(value) else getattr(value, "dist", None)
+    return stats is not None and isinstance(family, stats.rv_continuous)
+
+
+def _is_histogram(value: object) -> TypeGuard[Histogram]:
+    stats = sys.modules.get("scipy.stats")
+    return stats is not None and isinstance(value, stats.rv_histogram)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

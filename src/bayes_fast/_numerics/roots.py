@@ -5,18 +5,27 @@ have neither.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray
 from bayes_fast._errors import ConvergenceError
-from bayes_fast.posteriors.base import Posterior
 
 Equation = Callable[[FloatArray], tuple[ArrayLike, ArrayLike | None]]
 """Maps x to the value of an increasing function, and to its slope or None."""
 
 _MOST_STEPS = 500
+
+
+class Distribution(NamedTuple):
+    """What the search for a quantile needs to know."""
+
+    support: tuple[ArrayLike, ArrayLike]
+    logpdf: Callable[[FloatArray], ArrayLike]
+    logcdf: Callable[[FloatArray], ArrayLike]
+    logsf: Callable[[FloatArray], ArrayLike]
 
 
 def find_roots(equation: Equation, low: ArrayLike, high: ArrayLike, start: ArrayLike) -> FloatArray:
@@ -61,14 +70,14 @@ def find_roots(equation: Equation, low: ArrayLike, high: ArrayLike, start: Array
 
 
 def find_quantiles(
-    posterior: Posterior,
+    distribution: Distribution,
     below: FloatArray,
     above: FloatArray,
     start: ArrayLike,
     bracket: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> FloatArray:
     """Return the values with probabilities `below` and `above`, of which the smaller is exact."""
-    least, greatest = posterior._support()
+    least, greatest = distribution.support
     low, high = (least, greatest) if bracket is None else bracket
     use_cdf = below <= above
     with np.errstate(divide="ignore"):
@@ -77,10 +86,10 @@ def find_quantiles(
     def excess(x: FloatArray) -> tuple[FloatArray, FloatArray]:
         log_tail = np.where(
             use_cdf,
-            posterior._logcdf(x) if use_cdf.any() else 0.0,
-            0.0 if use_cdf.all() else posterior._logsf(x),
+            distribution.logcdf(x) if use_cdf.any() else 0.0,
+            0.0 if use_cdf.all() else distribution.logsf(x),
         )
-        slope = np.exp(np.asarray(posterior._logpdf(x)) - log_tail)
+        slope = np.exp(np.asarray(distribution.logpdf(x)) - log_tail)
         return np.where(use_cdf, log_tail - target, target - log_tail), slope
 
     end, at_end = np.where(use_cdf, least, greatest), np.isinf(target)

@@ -1,9 +1,12 @@
-"""The Beta density and its tails in log space, for parameters up to 1e12."""
+"""The Beta density and tails in log space, and its quantiles, for parameters up to 1e12."""
+
+from functools import partial
 
 import numpy as np
 
 from bayes_fast._arrays import BoolArray, FloatArray
-from bayes_fast.posteriors.elementary import exponential_average, log_gamma_kernel, patched
+from bayes_fast._numerics.elementary import exponential_average, log_gamma_kernel, patched
+from bayes_fast._numerics.roots import Distribution, find_quantiles
 
 # Below this a tail comes from quadrature, which neither underflows nor drifts at large counts.
 _DEEP = 1e-15
@@ -28,6 +31,30 @@ def log_beta_tail(a: FloatArray, b: FloatArray, x: FloatArray, *, upper: bool) -
     large = direct > -0.1
     direct = patched(direct, large, _log_tail, a, b, x, ~is_below)
     return np.where((is_below ^ large) == upper, np.log1p(-np.exp(direct)), direct)
+
+
+def beta_quantile(a: FloatArray, b: FloatArray, q: FloatArray, *, upper: bool) -> FloatArray:
+    """Return the value that has probability `q` above it if `upper`, and otherwise below."""
+    from scipy.special import betainccinv, betaincinv
+
+    tail = partial(log_beta_tail, a, b)
+    beta = Distribution(
+        (0.0, 1.0),
+        partial(log_beta_density, a, b),
+        partial(tail, upper=False),
+        partial(tail, upper=True),
+    )
+    # SciPy's inverses are only a start: at a = 1000, b = 1e9 they are many sigma out.
+    if upper:
+        return find_quantiles(beta, 1 - q, q, betainccinv(a, b, q))
+    return find_quantiles(beta, q, 1 - q, betaincinv(a, b, q))
+
+
+@np.errstate(all="ignore")
+def log_logit_density(a: FloatArray, b: FloatArray, z: FloatArray) -> FloatArray:
+    """Return the log density of z = logit x, which holds even where x rounds to an end."""
+    log_x, log_rest = -np.logaddexp(0, -z), -np.logaddexp(0, z)
+    return _kernel_of_logs(a, b, log_x, log_rest, b * np.exp(log_x) - a * np.exp(log_rest))
 
 
 def _log_tail(a: FloatArray, b: FloatArray, x: FloatArray, is_below: BoolArray) -> FloatArray:
@@ -58,10 +85,16 @@ def _log_deep_tail(a: FloatArray, b: FloatArray, x: FloatArray, is_below: BoolAr
 
 def _log_kernel(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
     """Return ln(x^a (1 - x)^b / B(a, b)), as a ratio of three gamma densities near their peaks."""
-    total, excess, zero = a + b, _excess(a, b, x), np.zeros(())
+    return _kernel_of_logs(a, b, np.log(x), np.log1p(-x), _excess(a, b, x))
+
+
+def _kernel_of_logs(
+    a: FloatArray, b: FloatArray, log_x: FloatArray, log_rest: FloatArray, excess: FloatArray
+) -> FloatArray:
+    total, zero = a + b, np.zeros(())
     return (
-        log_gamma_kernel(a, np.log(x) + np.log1p(b / a), excess)
-        + log_gamma_kernel(b, np.log1p(-x) + np.log1p(a / b), -excess)
+        log_gamma_kernel(a, log_x + np.log1p(b / a), excess)
+        + log_gamma_kernel(b, log_rest + np.log1p(a / b), -excess)
         - log_gamma_kernel(total, zero, zero)
     )
 
