@@ -13,7 +13,7 @@ from bayes_fast._arrays import FloatArray, IndexArray, as_floats
 from bayes_fast.posteriors.base import Posterior, common_shape
 from bayes_fast.posteriors.log_ratio import ASYMPTOTE, POWER_AT_ZERO, Band, LogRatio, Quantity
 from bayes_fast.posteriors.onoff import onoff_rate
-from bayes_fast.posteriors.regions import hpd_regions
+from bayes_fast.posteriors.regions import SMALL_LEVEL, hpd_regions, interval_at_peak
 from bayes_fast.priors import Gamma
 
 # Logs of the ratio of an interval's lower tail to its upper one, between which a search starts.
@@ -222,6 +222,7 @@ class HardnessRatio(Posterior):
         return ends.reshape(below.shape)
 
     def _hpd(self, level: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Search in y, since x rounds onto its poles, and over few splits, since each is costly."""
         from scipy.optimize import elementwise
 
         def imbalance(split: FloatArray, level: FloatArray, index: IndexArray) -> Any:
@@ -229,7 +230,7 @@ class HardnessRatio(Posterior):
             return at_low - at_high
 
         wanted, index, shape = self._flat(level)
-        levels = np.where((wanted > 0) & (wanted < 1), wanted, 0.5)
+        levels = np.where((wanted >= SMALL_LEVEL) & (wanted < 1), wanted, 0.5)
         splits = np.array(_SPLITS[self._prior])
         # Moving an interval up shortens it for as long as the density is higher at its upper end.
         shortening = imbalance(splits[:, None], levels, index) < 0
@@ -246,13 +247,19 @@ class HardnessRatio(Posterior):
         ends = self._x(self._interval(candidates, levels, index), index)
         low, high = ends[:, (ends[1] - ends[0]).argmin(axis=0), np.arange(len(index))]
         low[wanted == 1], high[wanted == 1] = self._kind.support
-        if (empty := wanted == 0).any():
-            low[empty] = high[empty] = self._mode().ravel()[index[empty]]
+        if (small := wanted < SMALL_LEVEL).any():
+            points = None if self._prior == "flat" else self._monotonic_between()
+            at_peak = np.reshape(interval_at_peak(self, wanted.reshape(shape), points), (2, -1))
+            low[small], high[small] = at_peak[:, small]
         return low.reshape(shape), high.reshape(shape)
 
     def _hpd_regions(self, level: FloatArray) -> list[tuple[ArrayLike, ArrayLike]]:
         if self._prior == "flat":
             return [self._hpd(level)]
+        return list(hpd_regions(self, level, self._monotonic_between()))
+
+    def _monotonic_between(self) -> FloatArray:
+        """Return the x of the ends and the turning points, in order along axis 0."""
         ends = np.outer([-np.inf, np.inf], np.ones(self._all.size))
         points = self._x(np.sort(np.vstack([ends, self._turning_points]), axis=0), self._all)
-        return list(hpd_regions(self, level, points.reshape(5, *self.shape)))
+        return points.reshape(5, *self.shape)

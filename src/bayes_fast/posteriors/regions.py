@@ -4,13 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_fast._arrays import FloatArray
+from bayes_fast._numerics.roots import find_roots
 from bayes_fast.posteriors.base import Posterior
-from bayes_fast.posteriors.roots import find_roots
 
 # An interval of given probability is labelled by its "split": the log of the ratio of its lower
 # tail to its upper tail. That keeps both tails precise, and log densities nearly linear.
 _WIDEST_SPLIT = 650.0
 _SCANNED_SHARES = np.linspace(0, 1, 65)
+# Below this level, the densities at the ends of an interval differ too little to place it.
+SMALL_LEVEL = 1e-5
 
 
 def shortest_interval(
@@ -21,6 +23,7 @@ def shortest_interval(
     `turning_points` is as for `hpd_regions`, and is needed unless the density has one mode.
     """
     level = np.broadcast_to(level, np.broadcast_shapes(level.shape, posterior.shape))
+    wanted, level = level, np.where(level < SMALL_LEVEL, 0.5, level)
     with np.errstate(all="ignore"):
         ends = np.multiply.outer([-np.inf, np.inf], np.ones(level.shape))
         if turning_points is None:
@@ -35,9 +38,34 @@ def shortest_interval(
             lows, highs = _interval(posterior, level, splits)
             best = np.argmin(np.nan_to_num(highs - lows, nan=np.inf), axis=0, keepdims=True)
             lows, highs = (np.take_along_axis(x, best, 0)[0] for x in (lows, highs))
-    if (level == 0).any():
-        lows, highs = (np.where(level == 0, posterior._mode(), x) for x in (lows, highs))
+    if (small := wanted < SMALL_LEVEL).any():
+        lows, highs = np.where(
+            small, interval_at_peak(posterior, wanted, turning_points), (lows, highs)
+        )
     return lows, np.maximum(lows, highs)
+
+
+@np.errstate(all="ignore")
+def interval_at_peak(
+    posterior: Posterior, level: FloatArray, turning_points: ArrayLike | None
+) -> tuple[FloatArray, FloatArray]:
+    """Return `shortest_interval` for a `level` below SMALL_LEVEL, shared evenly about a peak."""
+    mode = np.asarray(posterior._mode())
+    points = _aligned(mode[None] if turning_points is None else turning_points, level.shape)
+    below, above = np.exp(posterior._logcdf(points)), np.exp(posterior._logsf(points))
+    tail = np.minimum(below, above)
+    # Where the level is lost in the rounding of the tail, the density is as good as constant.
+    is_lost = level <= 1e-9 * tail
+    flat_length = np.exp(np.log(level) - posterior._logpdf(points))
+    start = np.maximum(tail - level / 2, 0)
+    tails = np.where(is_lost, 0, np.minimum([start, start + level], 1))
+    ends = np.where(below <= above, posterior._ppf(tails), np.asarray(posterior._isf(tails))[::-1])
+    ends = np.where(is_lost, [points - flat_length / 2, points + flat_length / 2], ends)
+    lengths = np.fmax(flat_length, np.where(is_lost, 0, ends[1] - ends[0]))
+    best = np.argmin(np.nan_to_num(lengths, nan=np.inf), axis=0, keepdims=True)
+    low, high = np.minimum(ends[0], points), np.maximum(ends[1], points)
+    low, high = (np.where(level == 0, mode, np.take_along_axis(x, best, 0)[0]) for x in (low, high))
+    return low, high
 
 
 def hpd_regions(
@@ -69,7 +97,30 @@ def hpd_regions(
         share = np.clip(np.nan_to_num((1 - level - least) / (most - least)), 0, 1)
         blend = wide + share * (narrow - wide)
         lows, highs = slopes.parts(np.where(np.isfinite(blend), blend, wide))
-    return _joined(lows, highs, np.asarray(posterior._mode()))
+    mode = np.asarray(posterior._mode())
+    pieces = _joined(lows, highs, mode)
+    small = (level > 0) & (level < SMALL_LEVEL)
+    if len(pieces) == 1 and not small.any():
+        return pieces
+    starts, stops = np.swapaxes(pieces, 0, 1)
+    masses = _probability_between(posterior, starts, stops)
+    total = masses.sum(axis=0)
+    # A pole is above any height, even where it holds too little to change the level's last digit.
+    stops = np.where(masses < 2.0**-53 * total, starts, stops)
+    # The search matches 1 - level, which may have rounded the level away.
+    if (missed := small & (abs(total - level) > 1e-4 * level)).any():
+        at_peak = interval_at_peak(posterior, np.where(missed, level, 0), turning_points)
+        starts, stops = np.where(missed, at_peak[0], starts), np.where(missed, at_peak[1], stops)
+    return _joined(starts, stops, mode)
+
+
+@np.errstate(all="ignore")
+def _probability_between(posterior: Posterior, first: FloatArray, second: FloatArray) -> FloatArray:
+    """Return the probability between two points, from the tail that is smaller at the second."""
+    points = np.stack([first, second])
+    below, above = np.exp(posterior._logcdf(points)), np.exp(posterior._logsf(points))
+    tails = np.where(below[1] < above[1], below, above)
+    return np.asarray(abs(tails[0] - tails[1]))
 
 
 class _Slopes:
@@ -104,11 +155,8 @@ class _Slopes:
         return np.minimum(crossings, self.summits), np.maximum(crossings, self.summits)
 
     def probability_outside(self, crossings: FloatArray) -> FloatArray:
-        """Return the probability from the crossings to the feet, each from its smaller tail."""
-        points = np.stack([crossings, self.feet])
-        below, above = np.exp(self.posterior._logcdf(points)), np.exp(self.posterior._logsf(points))
-        tails = np.where(below[1] < above[1], below, above)
-        return np.asarray(abs(tails[0] - tails[1]).sum(axis=0))
+        """Return the probability from the crossings to the feet."""
+        return np.asarray(_probability_between(self.posterior, crossings, self.feet).sum(axis=0))
 
 
 def _joined(
