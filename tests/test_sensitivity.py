@@ -1,6 +1,9 @@
+import math
+
 import pytest
 from scipy import stats
 
+from bayes_fast.posteriors.cauchy import cauchy_location
 from bayes_fast.posteriors.poisson import poisson_rate
 from bayes_fast.posteriors.sensitivity import prior_sensitivity
 from bayes_fast.priors import Gamma
@@ -35,3 +38,17 @@ def test_a_table_of_errors_alone_prints():
 def test_a_catalogue_is_refused():
     with pytest.raises(ValueError, match="one measurement"):
         prior_sensitivity(lambda prior: poisson_rate([1, 2], prior=prior), ["flat"])
+
+
+def test_a_missing_moment_is_a_blank_cell():
+    choices = {"flat": "flat", "normal": stats.norm(3, 1)}
+    table = prior_sensitivity(lambda p: cauchy_location([3], 1, p), choices)
+    row = table.rows["flat"]
+    assert (row["low"], row["high"]) == pytest.approx(stats.cauchy(3).interval(0.9))
+    assert math.isnan(row["mean"])
+    assert math.isnan(row["std"])
+    assert table.spread["std"] == 0
+    assert str(table).splitlines()[1].split() == ["flat", "3", "3", "-3.31", "9.31", "6.08"]
+    assert "nan" not in str(
+        prior_sensitivity(lambda p: cauchy_location([3], 1, p), ["flat", "jeffreys"])
+    )

@@ -1,12 +1,13 @@
 """How the summaries of a posterior move when its prior is changed."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from bayes_fast._arrays import as_within
 from bayes_fast._errors import ConvergenceError
-from bayes_fast.posteriors.base import Posterior, digits_to_resolve
+from bayes_fast.posteriors.base import Posterior, Values, digits_to_resolve
 from bayes_fast.priors import as_prior
 
 
@@ -17,7 +18,7 @@ class SensitivityTable:
     Attributes:
         level: The probability of the equal-tailed interval and of the upper limit.
         rows: For each prior that gave a posterior: its "mode", "mean", "std", "median", "low",
-            "high" and "upper_limit".
+            "high" and "upper_limit". A moment that does not exist is NaN, and prints as a blank.
         errors: For each other prior, the reason.
         names: All the priors, in the order given.
     """
@@ -29,8 +30,11 @@ class SensitivityTable:
 
     @property
     def spread(self) -> dict[str, float]:
-        """The greatest less the least value of each summary."""
-        columns = {key: [row[key] for row in self.rows.values()] for key in self._headings}
+        """The greatest less the least value of each summary, among the rows that have it."""
+        columns = {
+            key: [row[key] for row in self.rows.values() if not math.isnan(row[key])]
+            for key in self._headings
+        }
         return {
             key: max(values) - min(values) if max(values) > min(values) else 0.0
             for key, values in columns.items()
@@ -49,7 +53,12 @@ class SensitivityTable:
         )
 
         def cells(row: dict[str, float], digits: int) -> list[str]:
-            return [f"{row[key]:.{3 if key == 'std' else digits}g}" for key in self._headings]
+            return [
+                ""
+                if math.isnan(row.get(key, math.nan))
+                else f"{row[key]:.{3 if key == 'std' else digits}g}"
+                for key in self._headings
+            ]
 
         body: list[tuple[str, list[str]]] = [("prior", list(self._headings.values()))]
         body += [(n, cells(self.rows[n], digits) if n in self.rows else []) for n in self.names]
@@ -67,11 +76,22 @@ class SensitivityTable:
 
 def summarise(posterior: Posterior, level: float) -> dict[str, Any]:
     """Return the usual summaries by name, with "low" and "high" for the equal-tailed interval."""
+    return _summaries(posterior, level, posterior.mean(), posterior.std())
+
+
+def _moment_or_nan(moment: Callable[[], float]) -> float:
+    try:
+        return moment()
+    except ValueError:
+        return math.nan
+
+
+def _summaries(posterior: Posterior, level: float, mean: Values, std: Values) -> dict[str, Any]:
     low, high = posterior.interval(level)
     return {
         "mode": posterior.mode(),
-        "mean": posterior.mean(),
-        "std": posterior.std(),
+        "mean": mean,
+        "std": std,
         "median": posterior.median(),
         "low": low,
         "high": high,
@@ -100,7 +120,8 @@ def prior_sensitivity(
         try:
             posterior = posterior_for(prior)
             if not posterior.shape:
-                rows[str(name)] = summarise(posterior, level)
+                mean, std = _moment_or_nan(posterior.mean), _moment_or_nan(posterior.std)
+                rows[str(name)] = _summaries(posterior, level, mean, std)
                 continue
         except (ValueError, ConvergenceError) as error:
             errors[str(name)] = " ".join(str(error).split())
