@@ -101,6 +101,15 @@ def test_a_pole_is_the_mode_only_if_it_holds_half_the_mass():
     assert modes == pytest.approx([0, 0, 156], abs=0.5)
 
 
+@pytest.mark.parametrize("prior", ["flat", "jeffreys"])
+@pytest.mark.parametrize("level", [1e-4, 1e-9])
+def test_a_tiny_interval_sits_at_the_peak(prior, level):
+    post = onoff_rate(100, 3, 0.1, prior=prior)
+    low, high = post.hpd(level)
+    assert low < post.mode() < high
+    assert high - low == pytest.approx(level / post.pdf(post.mode()), rel=1e-4)
+
+
 def test_two_peaks_within_the_support():
     post = onoff_rate(4000, 4, 3000, prior=Gamma(0.05, 0)).background()
     assert len(post.hpd_regions(0.5)) == 1

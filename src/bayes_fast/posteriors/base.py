@@ -10,8 +10,6 @@ from bayes_fast._arrays import FloatArray, as_within
 from bayes_fast._numerics.results import plain
 from bayes_fast._numerics.roots import Distribution, find_quantiles
 
-__all__ = ["Posterior", "Values", "common_shape", "digits_to_resolve", "plain"]
-
 Values = Any
 """A float for one measurement and one argument; otherwise an array of their broadcast shape."""
 

@@ -12,7 +12,7 @@ from bayes_fast._core.compiled import RateSummariser
 from bayes_fast.likelihoods.jacobi import jacobi_rule
 from bayes_fast.posteriors.base import Posterior
 from bayes_fast.posteriors.rate_prior import NAMED, PowerPrior
-from bayes_fast.posteriors.regions import hpd_regions, shortest_interval
+from bayes_fast.posteriors.regions import SMALL_LEVEL, hpd_regions, shortest_interval
 
 EXPOSURE_RANGE = (1e-100, 1e100)
 # The prior, in counts.
@@ -132,7 +132,7 @@ class RatePosterior(Posterior):
 
     def _hpd(self, level: FloatArray) -> tuple[ArrayLike, ArrayLike]:
         low, high = self._in_rate(self._summary("hpd", level))
-        if np.isnan(low).any():
+        if np.isnan(low).any() or (level < SMALL_LEVEL).any():
             return shortest_interval(self, level, self._turning_points())
         return low, high
 
