@@ -37,7 +37,8 @@ def our_limits(n_on, n_off, workers=1):
 
 
 def gammapy_limits(n_on, n_off):
-    return WStatCountsStatistic(n_on, n_off, ALPHA).compute_upper_limit(n_sigma=1.28)
+    statistic = WStatCountsStatistic(n_on, n_off, np.full(np.shape(n_on), ALPHA))
+    return statistic.compute_upper_limit(n_sigma=1.28)
 
 
 def test_shortest_intervals_against_astropy(race):
@@ -81,3 +82,9 @@ def test_a_million_sources(benchmark):
     benchmark.extra_info["peak_megabytes"] = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     print(benchmark.extra_info)
+
+
+def test_hardness_intervals_of_100_sources(benchmark):
+    n_on, n_off, _ = faint_sources(200)
+    soft, hard = ((n_on[k::2], n_off[k::2], ALPHA) for k in (0, 1))
+    benchmark(lambda: bf.hardness_ratio(soft=soft, hard=hard).interval())
