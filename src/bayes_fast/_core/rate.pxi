@@ -98,7 +98,9 @@ cdef class RateSummariser:
                     for field in range(COLUMNS):
                         at[field] += rest % shape[axis] * stride[axis][field]
                     rest //= shape[axis]
-                source = bf_rate(at[0][0], at[1][0], at[2][0], at[3][0], at[4][0], at[5][0], at[6][0])
+                source = bf_rate(
+                    at[0][0], at[1][0], at[2][0], at[3][0], at[4][0], at[5][0], at[6][0]
+                )
                 bf_rate_summarise(&source, &self.rules, code, at[7][0], &state, results)
                 for row in range(rows):
                     target[row * size + k] = results[row]
