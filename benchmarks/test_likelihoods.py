@@ -37,14 +37,15 @@ def test_against_sherpa_w(race, background, bins, level):
 
 @pytest.mark.parametrize("level", [150, 1e4, 1e9], ids="{:g}".format)
 @pytest.mark.parametrize("model", ["near_truth", "turning_point"])
-def test_flat_with_few_off_counts(race, model, level):
-    """At the turning point, which is a sixth of the truth here, every bin needs quadrature."""
+@pytest.mark.parametrize("alpha", [ALPHA, 1, 3])
+def test_flat_with_few_off_counts(race, alpha, model, level):
+    """At the turning point, every bin needs quadrature."""
     rng = np.random.default_rng(0)
     n_on, n_off = 1.0 * rng.poisson(level, 1000), 1.0 * rng.poisson(3, 1000)
     mu = rng.normal(level, np.sqrt(level), 1000)
     if model == "turning_point":
-        mu *= ALPHA / (1 + ALPHA)
-    race((bf.OnOffLikelihood(n_on, n_off, ALPHA, "flat"), mu), sherpa_w(n_on, n_off, mu), 2)
+        mu *= alpha / (1 + alpha)
+    race((bf.OnOffLikelihood(n_on, n_off, alpha, "flat"), mu), sherpa_w(n_on, n_off, mu), 2)
 
 
 @pytest.mark.parametrize("level", [0.3, 3, 1e6], ids="{:g}".format)

@@ -72,7 +72,7 @@ def border_cases(shape):
         (n, m, 5.0, n * 5 / 6 * share)
         for n in (100, 101, 200)
         for m in (0, 1, 6, 18, 19, 20)
-        for share in (0.01, 0.2, 0.25, 0.3, 0.4, 0.45, 0.6, 0.8, 1.0, 1.3, 1.97, 2.01)
+        for share in (0.01, 0.2, 0.25, 0.3, 0.4, 0.45, 0.6, 0.8, 1.0, 1.3, 1.38, 1.41)
     ]
     return np.array(cases).T, np.array([oracles.marginal(*case, shape) for case in cases]).T
 

@@ -113,23 +113,27 @@ INLINE integrals about_best(const bf_jacobi_rule *rule, vec n, vec r, vec rho, v
     return any(skewed) ? choose_integrals(skewed, quadrature(rule, n, r, rho), z) : z;
 }
 
-/* A bright source on a poorly known background, where the series' terms soon fall by halves. */
+/* A bright source on a poorly known background, where the series' terms fall soon enough. */
 INLINE vmask suits_series(vec n, vec r, vec p, vec mu) {
-    return less(r, splat(BF_SADDLE_SHAPE)) & less(2 * n * p, mu);
+    return less(r, splat(BF_SADDLE_SHAPE)) & less(1.4 * n * p, mu);
 }
 
 /* Loredo's sums for n and n + 1 counts over their terms in which no on count is background, by the
  * ratio of successive C_i. `ratio` is p / mu. */
 static inline integrals series(vec n, vec r, vec ratio) {
-    vec term = splat(1);
-    integrals sum = {term, term};
-    for (double k = 0; any(less(1e-14 * sum.z0, term)); k++) {
-        vec factor = ratio * (r + k) * (1 / (k + 1));
-        sum.z1 += term * (factor * (n + 1));
-        term *= factor * (n - k);
-        sum.z0 += term;
+    vec term = splat(1), z0 = term, z1_tail = splat(0), rising = r * ratio, left = n;
+    for (double k = 1; any(less(1e-14 * z0, term)); k += 2) {
+        /* Two terms share one division and one test. */
+        const double both = 1 / (k * (k + 1)), inverse[2] = {both * (k + 1), both * k};
+        FOR_UNROLLED(int j = 0; j < 2; j++) {
+            vec factor = rising * inverse[j];
+            z1_tail += term * factor;
+            term *= factor * left;
+            z0 += term;
+            rising += ratio, left -= 1;
+        }
     }
-    return sum;
+    return (integrals){z0, 1 + (n + 1) * z1_tail};
 }
 
 /* p(n) = exp(log_height) * on_mean * z1, less a constant; p(n - 1) / p(n) = n z0 / (on_mean z1). */
